@@ -1,0 +1,209 @@
+"""Deciding which columns of a data frame are features, and telling the user."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from unmean.arrays import Floats, Ints, Mask
+from unmean.data import cells
+from unmean.data.grid import as_float64
+from unmean.data.table import Table, TableOptions
+from unmean.errors import InputError
+from unmean.transcript.fields import MAX_MAGNITUDE
+
+MAX_CATEGORIES = 1000
+_ID_NAME = re.compile(
+    r"(?i:(.*[\s_.-])?(id|uid|uuid|mrn|ssn)|id[\s_.-].*|index|idx|row|no\.?|nr|#|unnamed.*"
+    r"|(row|record|case|patient|subject|sample|serial|customer)[\s_.-]?(id|no\.?|nr|num|number)?)"
+    r"|.*[a-z](Id|ID)"
+)
+
+
+@dataclass(frozen=True)
+class _Column:
+    numbers: Floats  # NaN where there is none
+    missing: Mask
+    text: pd.Series | None = None
+
+    @property
+    def stray(self) -> Mask:
+        return np.isnan(self.numbers) & ~self.missing
+
+    @property
+    def is_numeric(self) -> bool:
+        return bool((~np.isnan(self.numbers)).sum() >= max(self.stray.sum(), 1))
+
+
+def select_features(frame: pd.DataFrame, lines: Ints | None, options: TableOptions) -> Table:
+    if frame.empty:
+        raise InputError("The table has no data rows.")
+    frame = frame.set_axis(_distinct_names(frame.columns), axis=1)
+    names = list(frame.columns)
+    chosen = _find(names, options.get("columns"), "--columns")
+    encoded = _find(names, options.get("one_hot"), "--one-hot")
+    id_column = _find_one(names, options.get("id_column"), "--id-column")
+    client_column = _find_one(names, options.get("client_column"), "--client-column")
+    offered = chosen or [name for name in names if name not in (id_column, client_column)]
+    columns = _read(frame, [name for name in offered if name not in encoded], options)
+
+    words = [name for name, column in columns.items() if not column.is_numeric]
+    if chosen and words:
+        raise InputError(f"Column '{words[0]}' does not hold numbers; encode it with --one-hot.")
+    numeric = {name: column for name, column in columns.items() if column.is_numeric}
+    ids = [] if chosen else [name for name in numeric if _is_row_id(name, numeric[name])]
+    notices = _notices(words, ids, {} if chosen else numeric, len(numeric) + len(encoded))
+    if len(ids) < len(numeric) + len(encoded):
+        numeric = {name: column for name, column in numeric.items() if name not in ids}
+        id_column = id_column or next((n for n in ids + words if _ID_NAME.fullmatch(n)), None)
+    if not numeric and not encoded:
+        raise InputError(f"No column holds numbers ({_quoted(words)}); encode text with --one-hot.")
+
+    labels = {name: cells.as_text(frame[name]) for name in (*encoded, client_column) if name}
+    blank = {
+        name: _Column(np.zeros(len(frame)), (text == "").to_numpy(bool))
+        for name, text in labels.items()
+    }
+    keep = _usable_rows(numeric | blank, lines, options.get("drop_missing", False))
+    if not keep.all():
+        notices.append(f"Dropped {(~keep).sum():,} row(s) with a missing or unreadable value.")
+    features = {name: column.numbers[keep] for name, column in numeric.items()}
+    for name in encoded:
+        features |= _one_hot(name, labels[name][keep])
+    return Table(
+        values=np.column_stack(list(features.values())),
+        features=tuple(features),
+        rows=None if keep.all() else np.flatnonzero(keep),
+        lines=None if lines is None else lines[keep],
+        ids=cells.as_text(frame[id_column]).to_numpy(object)[keep] if id_column else None,
+        parties=labels[client_column].to_numpy(object)[keep] if client_column else None,
+        notices=tuple(notices),
+    )
+
+
+def _distinct_names(headings: Iterable[object]) -> list[str]:
+    names: dict[str, None] = {}
+    for position, heading in enumerate(headings, 1):
+        name = str(heading).strip() or f"unnamed {position}"
+        while name in names:
+            name += f" ({position})"
+        names[name] = None
+    return list(names)
+
+
+def _find(names: list[str], wanted: str | Sequence[str] | None, flag: str) -> list[str]:
+    """Columns by name, in any letter case; a string may list several, with commas between."""
+    known = {name.casefold(): name for name in names} | {name: name for name in names}
+    found = []
+    for entry in (
+        [wanted] if isinstance(wanted, str) else map(str, () if wanted is None else wanted)
+    ):
+        for part in [entry] if entry.casefold() in known else entry.split(","):
+            name = known.get(part.strip()) or known.get(part.strip().casefold())
+            if name is None:
+                raise InputError(f"{flag}: no column '{part}'. The table has {_quoted(names)}.")
+            found.append(name)
+    return list(dict.fromkeys(found))
+
+
+def _find_one(names: list[str], wanted: str | None, flag: str) -> str | None:
+    found = _find(names, None if wanted is None else str(wanted), flag)
+    if len(found) > 1:
+        raise InputError(f"{flag} takes one column, got {_quoted(found)}.")
+    return found[0] if found else None
+
+
+def _read(frame: pd.DataFrame, names: list[str], options: TableOptions) -> dict[str, _Column]:
+    texts = {
+        name: cells.as_text(frame[name]) for name in names if frame[name].dtype.kind not in "biuf"
+    }
+    marks = cells.decimal_marks(texts, options.get("decimal"))
+    columns = {}
+    for name in names:
+        if name in texts:
+            numbers = cells.parse_numbers(texts[name], marks[name])
+            columns[name] = _Column(numbers, cells.missing_cells(texts[name]), texts[name])
+        else:
+            width = np.float32 if frame[name].dtype == np.float32 else np.float64
+            numbers = as_float64(frame[name].to_numpy(width, na_value=np.nan)[:, None])[:, 0]
+            columns[name] = _Column(numbers, np.isnan(numbers))
+    return columns
+
+
+def _whole_numbers(column: _Column) -> Floats | None:
+    known = column.numbers[np.isfinite(column.numbers)]
+    return known if known.size and (known == np.round(known)).all() else None
+
+
+def _is_row_id(name: str, column: _Column) -> bool:
+    whole = _whole_numbers(column)
+    if whole is None:
+        return False
+    counts_up = len(whole) >= 10 and bool((np.diff(whole) == 1).all())
+    return counts_up or bool(_ID_NAME.fullmatch(name))
+
+
+def _notices(words: list[str], ids: list[str], used: dict[str, _Column], usable: int) -> list[str]:
+    notices = []
+    if words:
+        notices.append(
+            f"Left out text, date or empty columns: {_quoted(words, len(words))}. "
+            "To use one, add --one-hot NAME."
+        )
+    if len(ids) == usable:
+        return [
+            *notices,
+            f"Used {_quoted(ids)} for want of another, though it looks like a row id.",
+        ]
+    if ids:
+        notices.append(f"Left out as a row id: {_quoted(ids)}. To use it, name it in --columns.")
+    for name, column in used.items():
+        whole = None if name in ids else _whole_numbers(column)
+        if whole is not None and len(np.unique(whole)) == len(whole) >= 20:
+            notices.append(
+                f"Used '{name}', whose whole numbers all differ. If it is a row id, "
+                "name it in --id-column."
+            )
+    return notices
+
+
+def _usable_rows(columns: dict[str, _Column], lines: Ints | None, drop_missing: bool) -> Mask:
+    def place(mask: Mask, name: str) -> str:
+        index = int(mask.argmax())
+        line = "" if lines is None else f" (line {lines[index]})"
+        return f"Row {index}{line}, column '{name}'"
+
+    gaps = {name: column.missing | column.stray for name, column in columns.items()}
+    keep = ~np.logical_or.reduce(list(gaps.values()))
+    for name, column in columns.items():
+        if (huge := np.abs(column.numbers) > MAX_MAGNITUDE).any():
+            raise InputError(f"{place(huge, name)}: the value is infinite or beyond 1e100.")
+    if not keep.any() and drop_missing:
+        raise InputError("Every row has a missing value; choose fewer columns with --columns.")
+    if keep.all() or drop_missing:
+        return keep
+    name = min((name for name in gaps if gaps[name].any()), key=lambda name: gaps[name].argmax())
+    first, text = int(gaps[name].argmax()), columns[name].text
+    fault = "the value is missing"
+    if text is not None and columns[name].stray[first]:
+        fault = f"{text.iloc[first][:40]!r} is not a number, though most of the column is"
+    raise InputError(
+        f"{place(gaps[name], name)}: {fault}. Mend it, leave the column out with --columns, "
+        f"or drop such rows ({(~keep).sum():,} in all) with --drop-missing."
+    )
+
+
+def _one_hot(name: str, text: pd.Series) -> dict[str, Floats]:
+    codes, categories = pd.factorize(text, sort=True)
+    if len(categories) > MAX_CATEGORIES:
+        raise InputError(
+            f"--one-hot: '{name}' has {len(categories):,} values; the limit is {MAX_CATEGORIES:,}."
+        )
+    return {f"{name}={value}": (codes == code) * 1.0 for code, value in enumerate(categories)}
+
+
+def _quoted(names: Sequence[str], most: int = 12) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(f"'{name}'" for name in names[:most]) + rest

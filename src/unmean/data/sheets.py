@@ -1,0 +1,180 @@
+"""Finding the table in a file: its separator, its header, and the rows that are data."""
+
+import csv
+import io
+import re
+import warnings
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow
+
+from unmean.arrays import Ints
+from unmean.data.cells import as_text, is_missing, looks_numeric
+from unmean.errors import InputError
+
+_SEPARATORS = ("\t", ";", "|", ",", " ")  # on a tie, those that are rarer inside cells win
+_SAMPLE_ROWS = 200
+_TOTALS = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    frame: pd.DataFrame
+    lines: Ints
+    notices: tuple[str, ...]
+
+
+def read_parquet(path: Path) -> pd.DataFrame:
+    try:
+        return pd.read_parquet(path)
+    except (pyarrow.ArrowException, ValueError) as error:
+        raise InputError(f"{path} is not a Parquet file or a folder of them.") from error
+
+
+def read_workbook(path: Path, header: bool | None, decimal: str | None) -> Sheet:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles, which are of no concern
+            book = pd.read_excel(
+                path, None, header=None, dtype=object, keep_default_na=False, engine="openpyxl"
+            )
+    except Exception as error:  # a damaged workbook fails in zip, XML and openpyxl's own ways
+        raise InputError(f"{path} is not an XLSX workbook.") from error
+    filled = [name for name, cells in book.items() if cells.size]
+    if not filled:
+        raise InputError(f"{path} is empty.")
+    cells = book[filled[0]]
+    sheet = _find_table(cells.apply(as_text), header, path)
+    typed = cells.loc[sheet.lines - 1, sheet.frame.attrs["positions"]].replace("", None)
+    frame = typed.infer_objects().set_axis(sheet.frame.columns, axis=1)
+    others = (f"Read the sheet '{filled[0]}', the first of {len(filled)}.",) * (len(filled) > 1)
+    return Sheet(frame, sheet.lines, others + sheet.notices)
+
+
+def read_delimited(path: Path, header: bool | None, decimal: str | None) -> Sheet:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f'{path} is not UTF-8 text; save it as "CSV UTF-8".') from error
+    if "\0" in text:
+        raise InputError(f'{path} is not UTF-8 text; save it as "CSV UTF-8".')
+    if not text.strip():
+        raise InputError(f"{path} is empty.")
+    try:
+        separator = _separator(text, decimal, path)
+        rows = list(_split(text, separator))
+    except csv.Error as error:
+        raise InputError(f"{path} is not a table ({error}); is a quote left open?") from error
+    _check_widths(rows, path)
+    return _find_table(pd.DataFrame(rows, dtype=object).apply(as_text), header, path)
+
+
+def _split(text: str, separator: str) -> "csv.Reader":  # type: ignore[name-defined]
+    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+
+
+def _separator(text: str, decimal: str | None, path: Path) -> str:
+    """The separator that splits the most rows alike, and into the most numbers."""
+
+    def merit(separator: str) -> tuple[bool, float, float]:
+        rows = [row for row in islice(_split(text, separator), _SAMPLE_ROWS) if "".join(row)]
+        if not rows:
+            return False, 0, 0
+        width, alike = Counter(map(len, rows)).most_common(1)[0]
+        numeric = np.mean([looks_numeric(cell) for row in rows for cell in row[:50] if cell])
+        return bool(numeric > 0), round(alike / len(rows)) * (width > 1), round(float(numeric), 1)
+
+    def safe_merit(separator: str) -> tuple[bool, float, float]:
+        try:
+            return merit(separator)
+        except csv.Error:  # a wrong separator makes a wide row one overlong field
+            return False, -1, 0
+
+    lines = [line.strip() for line in islice(io.StringIO(text), _SAMPLE_ROWS) if line.strip()]
+    if all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in lines[1:]):
+        if decimal == ",":
+            return ";"
+        if "," not in lines[0] and any("," in line for line in lines):
+            raise InputError(
+                f"{path} has one heading, but commas in its rows. If they are decimal commas, "
+                "add --decimal ,"
+            )
+    merits = {separator: safe_merit(separator) for separator in _SEPARATORS}
+    # Spaces and commas also occur inside cells, so they need the others to have failed.
+    for separator in _SEPARATORS[:-1]:
+        if merits[separator][:2] == (True, 1):
+            return separator
+    return max(_SEPARATORS, key=merits.__getitem__)
+
+
+def _check_widths(rows: list[list[str]], path: Path) -> None:
+    """An extra cell shifts a row's values into the wrong columns."""
+    usual = Counter(len(row) for row in rows if row).most_common(1)[0][0]
+    in_table = False
+    for number, row in enumerate(rows, 1):
+        if in_table and any(cell.strip() for cell in row[usual:]):
+            raise InputError(
+                f"{path}, line {number}: {len(row)} cells, but most rows have {usual}."
+            )
+        if not in_table and len(row) > usual and any(map(looks_numeric, row[1:])):
+            in_table = True
+        elif not in_table and len(row) > usual:
+            usual = max(usual, len(row)) if all(row[1:]) and usual > 1 else usual
+        in_table = in_table or len(row) == usual
+
+
+def _find_table(cells: pd.DataFrame, header: bool | None, path: Path) -> Sheet:
+    """Split a grid of stripped text, indexed by row from 0, into title, header and data."""
+    cells = cells.loc[(cells != "").any(axis=1)]
+    if cells.empty:
+        raise InputError(f"{path} is empty.")
+    first, has_header = _first_row(cells.iloc[:_SAMPLE_ROWS].to_numpy(dtype=object), header)
+    notices = [f"Skipped {first} line(s) of title above the table."] if first else []
+    cells = cells.iloc[first:]
+    cells = cells.loc[:, (cells != "").any()]
+    if has_header:
+        names, cells = list(cells.iloc[0]), cells.iloc[1:]
+    else:
+        names = [f"x{j + 1}" for j in range(cells.shape[1])]
+        notices.append("No header found: the columns are x1, x2, ... (--header overrides this).")
+    if len(cells) > 2 and _is_totals_row(cells):
+        notices.append(f"Skipped line {cells.index[-1] + 1}, a row of totals.")
+        cells = cells.iloc[:-1]
+    frame = cells.set_axis(names, axis=1)
+    frame.attrs["positions"] = list(cells.columns)
+    return Sheet(frame, cells.index.to_numpy() + 1, tuple(notices))
+
+
+def _first_row(sample: np.ndarray, header: bool | None) -> tuple[int, bool]:
+    """Where the table starts among the non-empty rows, and whether that row is a header."""
+    filled = sample != ""
+    numeric = np.vectorize(looks_numeric, otypes=[bool])(sample)
+    body = slice(len(sample) // 2, None)
+    number_columns = numeric[body].sum(axis=0) * 2 > filled[body].sum(axis=0)
+    widths = filled.sum(axis=1)
+    like_data = (numeric[:, number_columns].sum(axis=1) * 2 > number_columns.sum()) & (
+        widths * 2 > np.median(widths[body])
+    )
+    first_data = int(like_data.argmax())
+    if first_data and widths[:first_data].max() * 2 > np.median(widths[body]):
+        widest = np.flatnonzero(widths[:first_data] == widths[:first_data].max())
+        # A one-column table cannot tell title from header by width: the last line is the header.
+        return int(widest[-1] if widths.max() == 1 else widest[0]), header is not False
+    if header is not None:
+        return first_data, header
+    row = sample[first_data]
+    words = [cell for cell in row[number_columns] if not (looks_numeric(cell) or is_missing(cell))]
+    stated = [cell for cell in row if cell]
+    positions = len(stated) > 1 and stated == [str(j) for j in range(len(stated))]
+    return first_data, bool(words) or positions or not number_columns.any()
+
+
+def _is_totals_row(cells: pd.DataFrame) -> bool:
+    return any(
+        _TOTALS.fullmatch(cell) and not (cells[column].iloc[:-1] == cell).any()
+        for column, cell in cells.iloc[-1].items()
+    )

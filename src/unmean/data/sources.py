@@ -1,0 +1,122 @@
+"""Where tables come from: bundled data sets, files, arrays and data frames."""
+
+import os
+import sys
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+
+from unmean.data.grid import as_float64
+from unmean.data.table import Table, TableOptions
+from unmean.errors import InputError
+from unmean.transcript.fields import MAX_MAGNITUDE
+
+Data = Any  # a path, a data set's name, an array, or a pandas data frame
+BUNDLED = ("iris", "wine", "digits", "breast-cancer", "olivetti")
+_OLIVETTI_GREY_LEVELS = 242
+
+
+def load_table(data: Data, **options: Unpack[TableOptions]) -> Table:
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, str | os.PathLike):
+        name = str(data).lower().replace("_", "-")
+        if name in BUNDLED and not Path(data).is_file():
+            return _bundled(name, options)
+        return _from_file(Path(data), options)
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(data, pandas.DataFrame | pandas.Series):
+        return _from_frame(pandas.DataFrame(data), None, (), options)
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise InputError("The data's rows differ in length.") from error
+    return _from_array(array, None, options)
+
+
+def _from_file(path: Path, options: TableOptions) -> Table:
+    if not path.exists():
+        raise InputError(f"No such file: {path}. The bundled data sets are {', '.join(BUNDLED)}.")
+    suffix = path.suffix.lower()
+    try:
+        if suffix in (".npy", ".npz"):
+            return _from_numpy_file(path, options)
+        from unmean.data import sheets
+
+        if suffix in (".parquet", ".pq") or path.is_dir():
+            return _from_frame(sheets.read_parquet(path), None, (), options)
+        if suffix in (".xls", ".ods", ".numbers", ".pkl", ".pickle", ".json", ".jsonl", ".gz"):
+            raise InputError(f"{path}: save the table as CSV, XLSX, Parquet, NPY or NPZ.")
+        read = sheets.read_workbook if suffix in (".xlsx", ".xlsm") else sheets.read_delimited
+        sheet = read(path, options.get("header"), options.get("decimal"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    return _from_frame(sheet.frame, sheet.lines, sheet.notices, options)
+
+
+def _from_frame(frame: Any, lines: Any, notices: tuple[str, ...], options: TableOptions) -> Table:
+    from unmean.data.columns import select_features  # pandas is slow to import
+
+    table = select_features(frame, lines, options)
+    return replace(table, notices=notices + table.notices)
+
+
+def _from_numpy_file(path: Path, options: TableOptions) -> Table:
+    try:
+        loaded = np.load(path, allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            arrays = {"": loaded}
+        else:
+            with loaded:
+                arrays = {name: np.asarray(loaded[name]) for name in loaded.files}
+    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{path} is not a NumPy file of plain numbers (pickled objects are never loaded)."
+        ) from error
+    tables = [name for name, array in arrays.items() if array.ndim > 1] or list(arrays)
+    if len(tables) != 1:
+        raise InputError(f"{path} must hold one table, found: {', '.join(tables) or 'none'}.")
+    table = _from_array(arrays[tables[0]], None, options)
+    if len(arrays) == 1:
+        return table
+    return replace(table, notices=(f"Read the array '{tables[0]}'.", *table.notices))
+
+
+def _from_array(array: Any, names: tuple[str, ...] | None, options: TableOptions) -> Table:
+    if array.ndim == 0 or array.size == 0:
+        raise InputError("The data has no rows, or no columns.")
+    if array.dtype.names:
+        import pandas as pd
+
+        return _from_frame(pd.DataFrame(array), None, (), options)
+    image_shape = array.shape[1:] if array.ndim > 2 else None
+    flat = array.reshape(len(array), -1)
+    names = names or tuple(f"x{j + 1}" for j in range(flat.shape[1]))
+    chosen = any(options.get(key) for key in ("columns", "id_column", "client_column", "one_hot"))
+    if not chosen and flat.dtype.kind in "biuf":
+        values = as_float64(flat)
+        if -MAX_MAGNITUDE <= values.min() and values.max() <= MAX_MAGNITUDE:  # false for NaN
+            return Table(values, names, image_shape=image_shape)
+    import pandas as pd
+
+    table = _from_frame(pd.DataFrame(flat, columns=names), None, (), options)
+    return replace(table, image_shape=image_shape if table.features == names else None)
+
+
+def _bundled(name: str, options: TableOptions) -> Table:
+    from sklearn import datasets
+
+    if name == "olivetti":
+        try:
+            images = datasets.fetch_olivetti_faces().images
+        except OSError as error:
+            raise InputError(
+                "scikit-learn could not download the Olivetti faces; give them as an NPZ file."
+            ) from error
+        return _from_array(np.round(images * _OLIVETTI_GREY_LEVELS), None, options)
+    bunch = getattr(datasets, "load_" + name.replace("-", "_"))()
+    array = bunch.images if name == "digits" else bunch.data
+    return _from_array(array, tuple(map(str, bunch.feature_names)), options)

@@ -1,0 +1,200 @@
+"""From the JSON objects of a transcript to checked values."""
+
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from unmean.arrays import Floats
+from unmean.errors import InputError, one_of, whole_number
+from unmean.transcript.model import FORMAT, VERSION, Header, Message, RunId
+
+MAX_CLUSTERS = 4096
+MAX_RECORDS = 10**12
+MAX_MAGNITUDE = 1e100  # squared distances must stay finite
+PER_FEATURE = ("lower", "upper", "step", "offset", "scale")
+_PER_CLUSTER = ("centroids", "counts", "sums", "means", "inertia")
+
+
+def parse_header(line: Mapping[str, Any]) -> Header:
+    if line.get("format") != FORMAT:
+        raise InputError(f'a transcript starts with {{"format": "{FORMAT}", "version": 1}}.')
+    version = _integer("version", line.get("version"), 1)
+    if version > VERSION:
+        raise InputError(
+            f"this is format version {version}, and this release reads up to version {VERSION}. "
+            "Upgrade unmean."
+        )
+    given = {key: value for key, value in line.items() if value is not None}
+    values: dict[str, Any] = {}
+    for key in PER_FEATURE:
+        if key in given:
+            values[key] = _numbers(key, given[key], 1, gaps=key in ("lower", "upper", "step"))
+    for key in ("features", "defences"):
+        if key in given:
+            if not isinstance(given[key], list):
+                raise InputError(f"`{key}` must be a list of strings.")
+            values[key] = tuple(_string(key, entry) for entry in given[key])
+    for key in ("start", "source"):
+        if key in given:
+            values[key] = _string(key, given[key])
+    for key, choices in (
+        ("dtype", ("float64", "float32")),
+        ("sampling", ("none", "fixed", "fresh")),
+    ):
+        if key in given:
+            values[key] = one_of(f"`{key}`", given[key], choices)
+    if "n_records" in given:
+        values["n_records"] = _integer("n_records", given["n_records"], 0, MAX_RECORDS)
+    if "decimals" in given:
+        values["decimals"] = _integer("decimals", given["decimals"], -30, 300)
+    return check_header(Header(**values))
+
+
+def check_header(header: Header) -> Header:
+    header_width(header)
+    if header.lower is not None and header.upper is not None and any(header.lower > header.upper):
+        raise InputError("`lower` lies above `upper`.")
+    for key in ("step", "scale"):
+        if getattr(header, key) is not None and any(getattr(header, key) < 1 / MAX_MAGNITUDE):
+            raise InputError(f"`{key}` must be positive.")
+    return header
+
+
+def header_width(header: Header) -> int | None:
+    lengths = {
+        key: len(getattr(header, key))
+        for key in ("features", *PER_FEATURE)
+        if getattr(header, key) is not None
+    }
+    if len(set(lengths.values())) > 1:
+        raise InputError(f"the header disagrees on the number of features: {_listed(lengths)}.")
+    return next(iter(lengths.values()), None)
+
+
+def parse_message(line: Mapping[str, Any]) -> Message:
+    given = {key: value for key, value in line.items() if value is not None}
+    if "round" not in given:
+        raise InputError("`round` is missing.")
+    values: dict[str, Any] = {"round": _integer("round", given["round"], -(2**62), 2**62)}
+    values["run"] = _run(given.get("run", 0))
+    if "party" in given:
+        values["party"] = _string("party", given["party"])
+    if "n_records" in given:
+        values["n_records"] = _integer("n_records", given["n_records"], 0, MAX_RECORDS)
+    for key, depth in (("centroids", 2), ("sums", 2), ("seeds", 2), ("counts", 1), ("inertia", 1)):
+        if key in given and not (key == "seeds" and given[key] == []):
+            values[key] = _numbers(key, given[key], depth)
+    if "means" in given:
+        values["means"] = _means(given["means"])
+    if "labels" in given:
+        labels = _numbers("labels", given["labels"], 1)
+        if any(labels != np.round(labels)) or labels.min() < 0 or labels.max() >= MAX_CLUSTERS:
+            raise InputError("`labels` must be cluster numbers, counted from 0.")
+        values["labels"] = labels.astype(np.int16)
+    return Message(**values)
+
+
+def merge(earlier: Message, later: Message) -> Message:
+    """Join two lines of one run, round and party."""
+    added = {}
+    for entry in fields(Message):
+        old, new = getattr(earlier, entry.name), getattr(later, entry.name)
+        if old is None:
+            added[entry.name] = new
+        elif new is not None and not np.array_equal(
+            old, new, equal_nan=isinstance(old, np.ndarray)
+        ):
+            raise InputError(
+                f"`{entry.name}` differs from an earlier line of the same run, round and party."
+            )
+    return replace(earlier, **added)
+
+
+class Shapes:
+    """Holds messages to one number of features, and each round to one number of clusters."""
+
+    def __init__(self, header: Header) -> None:
+        self._width = header_width(header)
+        self._clusters: dict[tuple[RunId, int], int] = {}
+        self._labels: dict[tuple[RunId, int], int] = {}
+
+    def check(self, message: Message) -> None:
+        for key in ("centroids", "sums", "means", "seeds"):
+            matrix = getattr(message, key)
+            if matrix is not None:
+                self._width = self._width or matrix.shape[1]
+                if matrix.shape[1] != self._width:
+                    raise InputError(
+                        f"`{key}` has {matrix.shape[1]} features a row, expected {self._width}."
+                    )
+        moment = (message.run, message.round)
+        for key in _PER_CLUSTER:
+            if getattr(message, key) is not None:
+                found = whole_number("k", len(getattr(message, key)), 1, MAX_CLUSTERS)
+                expected = self._clusters.setdefault(moment, found)
+                if found != expected:
+                    raise InputError(f"`{key}` has {found} clusters, expected {expected}.")
+        if message.labels is not None:
+            self._labels[moment] = max(int(message.labels.max()), self._labels.get(moment, 0))
+        if self._labels.get(moment, 0) >= self._clusters.get(moment, MAX_CLUSTERS):
+            raise InputError(
+                f"`labels` names cluster {self._labels[moment]}, but the round has "
+                f"{self._clusters[moment]} clusters, counted from 0."
+            )
+
+
+def _integer(key: str, value: Any, least: int, most: int | None = None) -> int:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return whole_number(f"`{key}`", value, least, most)
+
+
+def _run(value: Any) -> RunId:
+    return _string("run", value) if isinstance(value, str) else _integer("run", value, -(2**64))
+
+
+def _string(key: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"`{key}` takes text in quotes, got {type(value).__name__}.")
+    return value.encode(errors="replace").decode()  # JSON can spell half a surrogate pair
+
+
+def _numbers(key: str, value: Any, depth: int, gaps: bool = False) -> Floats:
+    """`gaps` lets null and NaN through, as NaN."""
+    shape = "a list of numbers" if depth == 1 else "a list of equally long lists of numbers"
+    rows = [value] if depth == 1 else value
+    if (
+        not isinstance(rows, list)
+        or not all(isinstance(row, list) and row for row in rows)
+        or len(set(map(len, rows))) != 1
+        or not set(map(type, chain.from_iterable(rows))) <= {int, float, type(None)}
+    ):
+        raise InputError(f"`{key}` must be {shape}.")
+    try:
+        array = np.array(value, dtype=float)
+    except OverflowError:
+        array = np.array([np.inf])
+    if (np.abs(array) > MAX_MAGNITUDE).any():
+        raise InputError(f"`{key}` holds a number that is infinite or beyond {MAX_MAGNITUDE:g}.")
+    if not gaps and np.isnan(array).any():
+        raise InputError(f"`{key}` holds a null or NaN.")
+    return array
+
+
+def _means(value: Any) -> Floats | None:
+    if isinstance(value, list) and value:
+        width = next((len(row) for row in value if isinstance(row, list)), None)
+        if width is None and all(row is None for row in value):
+            return None
+        if len(value) <= MAX_CLUSTERS:
+            value = [[None] * (width or 0) if row is None else row for row in value]
+    means = _numbers("means", value, 2, gaps=True)
+    means[np.isnan(means).any(axis=1)] = np.nan
+    return means
+
+
+def _listed(lengths: Mapping[str, int]) -> str:
+    return ", ".join(f"`{key}` has {length}" for key, length in lengths.items())

@@ -1,0 +1,134 @@
+"""The transcript as typed values, and its file (docs/formats.md)."""
+
+import gzip
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import numpy as np
+
+from unmean.arrays import Floats, Ints
+from unmean.files import PathLike, private_file
+
+FORMAT = "unmean-transcript"
+VERSION = 1
+
+RunId = int | str
+
+
+@dataclass(frozen=True, eq=False)
+class Header:
+    """What the observer is taken to know. Arrays have an entry a feature, NaN where unknown."""
+
+    features: tuple[str, ...] | None = None
+    lower: Floats | None = None
+    upper: Floats | None = None
+    step: Floats | None = None
+    n_records: int | None = None
+    offset: Floats | None = None
+    scale: Floats | None = None
+    start: str | None = None
+    dtype: str | None = None
+    decimals: int | None = None
+    sampling: str = "none"
+    defences: tuple[str, ...] = ()
+    source: str | None = None
+
+    def to_user_units(self, sent: Floats) -> Floats:
+        scaled = sent if self.scale is None else sent * self.scale
+        return scaled if self.offset is None else scaled + self.offset
+
+    def to_sent_units(self, values: Floats) -> Floats:
+        shifted = values if self.offset is None else values - self.offset
+        return shifted if self.scale is None else shifted / self.scale
+
+
+@dataclass(frozen=True, eq=False)
+class Message:
+    """One party's disclosure in one round; without a party, that of all clients together."""
+
+    round: int
+    run: RunId = 0
+    party: str | None = None
+    centroids: Floats | None = None  # (k, d), as this round's assignment used them
+    counts: Floats | None = None  # (k,)
+    sums: Floats | None = None  # (k, d)
+    means: Floats | None = None  # (k, d), NaN for an empty cluster
+    labels: Ints | None = None  # (n,)
+    inertia: Floats | None = None  # (k,)
+    seeds: Floats | None = None  # (any, d)
+    n_records: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Transcript:
+    """A header and at most one message for each run, round and party."""
+
+    header: Header
+    messages: tuple[Message, ...] = field(repr=False)
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def n_features(self) -> int:
+        for message in self.messages:
+            for matrix in (message.centroids, message.sums, message.means, message.seeds):
+                if matrix is not None:
+                    return matrix.shape[1]
+        return len(self.header.features or ())
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return self.header.features or tuple(f"x{j + 1}" for j in range(self.n_features))
+
+    @property
+    def view(self) -> str:
+        """The strongest observer whose sight these messages amount to."""
+        if any(message.labels is not None for message in self.messages):
+            return "labels"
+        counted = [
+            message
+            for message in self.messages
+            if message.counts is not None and not (message.sums is None and message.means is None)
+        ]
+        if counted:
+            return "totals" if all(message.party is None for message in counted) else "clients"
+        return "sums" if any(message.sums is not None for message in self.messages) else "means"
+
+    def lines(self) -> Iterator[str]:
+        yield header_line(self.header)
+        yield from map(message_line, self.messages)
+
+    def save(self, path: PathLike) -> None:
+        """Write JSON Lines, gzipped if the name ends in `.gz`."""
+        encoded = (line.encode() for line in self.lines())
+        with private_file(path) as stream:
+            if str(path).lower().endswith(".gz"):
+                with gzip.GzipFile("", "wb", fileobj=stream, mtime=0) as packed:
+                    packed.writelines(encoded)
+            else:
+                stream.writelines(encoded)
+
+
+def header_line(header: Header) -> str:
+    return json.dumps({"format": FORMAT, "version": VERSION, **_stated(header)}) + "\n"
+
+
+def message_line(message: Message) -> str:
+    stated = {"run": message.run, **_stated(message)}
+    if message.counts is not None and (message.counts == np.round(message.counts)).all():
+        stated["counts"] = [int(count) for count in message.counts]
+    return json.dumps(stated) + "\n"
+
+
+def _stated(value: Header | Message) -> dict[str, Any]:
+    stated = {}
+    for entry in fields(value):
+        content = getattr(value, entry.name)
+        if isinstance(content, np.ndarray):
+            stated[entry.name] = content.tolist()
+            for unknown in np.unique(np.nonzero(np.isnan(content))[0]):
+                stated[entry.name][unknown] = None
+        elif content != entry.default:
+            stated[entry.name] = content
+    return stated

@@ -1,0 +1,70 @@
+"""A transcript's messages put in order, with what each line leaves implicit filled in."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from unmean.arrays import Floats
+from unmean.transcript.model import Message, RunId, Transcript
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    run: RunId
+    number: int
+    overall: Message  # the line without a party, completed from the parties' lines
+    parties: tuple[Message, ...]
+
+    @property
+    def has_outcome(self) -> bool:
+        return any(
+            outcome is not None
+            for message in (self.overall, *self.parties)
+            for outcome in (message.counts, message.sums, message.means, message.labels)
+        )
+
+
+def runs_of(transcript: Transcript) -> dict[RunId, list[Round]]:
+    """Each run's rounds. The order does not depend on that of the lines."""
+    moments: dict[tuple[RunId, int], list[Message]] = defaultdict(list)
+    for message in transcript.messages:
+        moments[message.run, message.round].append(message)
+    runs: dict[RunId, list[Round]] = defaultdict(list)
+    for run, number in sorted(moments, key=lambda key: (len(str(key[0])), repr(key[0]), key[1])):
+        lines = moments[run, number]
+        parties = sorted((m for m in lines if m.party is not None), key=lambda m: str(m.party))
+        overall = next((m for m in lines if m.party is None), Message(number, run))
+        runs[run].append(Round(run, number, _completed(overall, parties), tuple(parties)))
+    return dict(runs)
+
+
+def sums_of(message: Message) -> Floats | None:
+    """The sums as sent, or as counts times means."""
+    if message.sums is not None or message.means is None or message.counts is None:
+        return message.sums
+    counts = message.counts[:, None]
+    return np.where(counts == 0, 0.0, counts * message.means)
+
+
+def means_of(message: Message) -> Floats | None:
+    """The means as sent, or as sums over counts; NaN for an empty cluster."""
+    if message.counts is None:
+        return message.means
+    counts = np.where(message.counts > 0, message.counts, np.nan)[:, None]
+    if message.means is not None:
+        return np.where(np.isnan(counts), np.nan, message.means)
+    return None if message.sums is None else message.sums / counts
+
+
+def _completed(overall: Message, parties: list[Message]) -> Message:
+    used = [party.centroids for party in parties if party.centroids is not None]
+    if overall.centroids is None and used and all(np.array_equal(used[0], one) for one in used):
+        overall = replace(overall, centroids=used[0])
+    sums = [part for party in parties if (part := sums_of(party)) is not None]
+    counts = [party.counts for party in parties if party.counts is not None]
+    if overall.counts is None and counts and len(counts) >= len(sums) and overall.sums is None:
+        overall = replace(overall, counts=np.sum(counts, axis=0))
+    if sums and sums_of(overall) is None and len(sums) >= len(counts):
+        overall = replace(overall, sums=np.sum(sums, axis=0))
+    return overall
