@@ -1,0 +1,1 @@
+"""Federated Lloyd, and what each observer sees of it."""
