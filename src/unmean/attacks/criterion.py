@@ -1,0 +1,113 @@
+"""The leakage criterion (TAR paper, Definition 3.1), in exact arithmetic.
+
+An unknown is determined when the reduced row echelon form of W has a row whose only non-zero
+entry is in its column; that is, when every null vector of W is zero there.
+"""
+
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from flint import fmpq_mat, nmod_mat
+from scipy import sparse
+
+from unmean.arrays import Ints, Mask
+
+_PRIME = 2**31 - 1
+_NULL_VECTORS = 3  # a free unknown is zero in all of them with probability 2^-93
+
+
+def solved_unknowns(matrix: Ints) -> dict[int, list[Fraction]]:
+    """For each determined column, the weights of the rows that add up to that unknown alone.
+
+    >>> solved = solved_unknowns(np.array([[1, 1, 1, 0], [1, 1, 0, 1], [0, 0, 1, 1]]))
+    >>> {column: [str(weight) for weight in weights] for column, weights in solved.items()}
+    {2: ['1/2', '-1/2', '1/2'], 3: ['-1/2', '1/2', '1/2']}
+    """
+    height, width = matrix.shape
+    echelon, rank = fmpq_mat(np.hstack([matrix, np.eye(height, dtype=int)]).tolist()).rref()
+    solved = {}
+    for row in echelon.tolist()[:rank]:
+        columns = [column for column in range(width) if row[column]]
+        if len(columns) == 1:
+            solved[columns[0]] = [Fraction(int(entry.p), int(entry.q)) for entry in row[width:]]
+    return solved
+
+
+def determined(matrix: Any) -> Mask:
+    """The same criterion for a large sparse W, modulo a prime and without the weights."""
+    remaining = sparse.csr_array(matrix, dtype=np.int64)
+    known = np.zeros(remaining.shape[1], dtype=bool)
+    columns = np.arange(len(known))
+    while True:  # rows with one entry settle their column outright
+        lengths = np.diff(remaining.indptr)
+        alone = remaining.indices[remaining.indptr[:-1][lengths == 1]]
+        remaining = remaining[lengths > 1]
+        if not alone.size:
+            break
+        known[columns[alone]] = True
+        remaining, columns = remaining[:, ~known[columns]], columns[~known[columns]]
+    if remaining.shape[0]:
+        known[columns] = ~_random_null_vectors(remaining).any(axis=1)
+    return known
+
+
+def independent_rows(matrix: Any) -> Ints:
+    """The earliest rows that span all the others."""
+    echelon, rank = _modular((matrix @ matrix.T).toarray()).rref()
+    return (_entries(echelon)[:rank] != 0).argmax(axis=1)
+
+
+def _random_null_vectors(matrix: Any) -> Ints:
+    """Random vectors less their part in the row space, found on the smaller Gram matrix."""
+    height, width = matrix.shape
+    vectors = np.random.default_rng(0).integers(_PRIME, size=(width, _NULL_VECTORS))
+    if height < width:  # y - W'z, where WW'z = Wy
+        solution = _solve((matrix @ matrix.T).toarray(), matrix @ vectors)
+        return (vectors - matrix.T @ solution) % _PRIME
+    gram = (matrix.T @ matrix).toarray()  # y - z, where W'Wz = W'Wy
+    return (vectors - _solve(gram, matrix.T @ (matrix @ vectors % _PRIME))) % _PRIME
+
+
+def _solve(square: Ints, targets: Ints) -> Ints:
+    """One solution of a consistent system, with the free unknowns at zero."""
+    size = len(square)
+    echelon, rank = _modular(np.hstack([square, targets % _PRIME])).rref()
+    solution = np.zeros_like(targets)
+    pivot = 0
+    for row in range(rank):
+        while not echelon[row, pivot]:
+            pivot += 1
+        solution[pivot] = [int(echelon[row, size + j]) for j in range(targets.shape[1])]
+    return solution
+
+
+def _modular(matrix: Ints) -> Any:
+    modular = nmod_mat(*matrix.shape, _PRIME)
+    rows, columns = np.nonzero(matrix)
+    entries = matrix[rows, columns].tolist()
+    for row, column, entry in zip(rows.tolist(), columns.tolist(), entries, strict=True):
+        modular[row, column] = entry
+    return modular
+
+
+def _entries(matrix: Any) -> Ints:
+    return np.array(list(map(int, matrix.entries()))).reshape(matrix.nrows(), matrix.ncols())
+
+
+def membership_changes(labels: Ints) -> Any:
+    """Sparse rows that span one run's W: round 0's clusters, then each cluster's change.
+
+    `labels` is (rounds, unknowns), with -1 for an unknown that is in no disclosed sum. Row
+    `t * k + j` belongs to round t and cluster j, where k is the largest label plus one.
+    """
+    k = int(labels.max()) + 1
+    before = np.vstack([np.full_like(labels[:1], -1), labels[:-1]])
+    rounds, columns = np.nonzero(labels != before)
+    clusters = np.concatenate([labels[rounds, columns], before[rounds, columns]])
+    signs = np.repeat([1, -1], len(rounds))
+    rows, columns = np.tile(rounds, 2) * k + clusters, np.tile(columns, 2)
+    shown = clusters >= 0
+    return sparse.csr_array(
+        (signs[shown], (rows[shown], columns[shown])), shape=(len(labels) * k, labels.shape[1])
+    )

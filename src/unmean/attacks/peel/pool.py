@@ -1,0 +1,224 @@
+"""Short integer combinations of the rows, kept short by pairwise lattice reduction.
+
+A combination's length estimates how many records are left in it. Chains of moves, the fixed total
+and rows from different runs all arise as repeated differences that make something shorter.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from unmean.arrays import Floats, Ints, Mask
+from unmean.attacks.peel.residual import Residual
+from unmean.attacks.peel.spread import Spread
+
+_COUNT_WEIGHT = 0.25
+_TERM_WEIGHT = 0.02  # keeps combinations to few rows, so evidence is short and errors small
+_LEAST_GAIN = 0.02
+_MOST_PASSES = 60
+_PROBES = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Offers:
+    """Combinations `first + sign * second` of a stack of vectors, each with a net count > 0."""
+
+    combinations: Floats  # (C, R)
+    sizes: Floats  # (C,) net counts
+    keys: list[float]  # equal for equal sums
+    witnesses: Ints  # how many combinations gave that sum
+    replaces: Ints  # the basis vector that it may take the place of, or -1
+
+
+class Pool:
+    def __init__(self, residual: Residual, spread: Spread) -> None:
+        self._residual, self._spread = residual, spread
+        ledger = residual.ledger
+        rng = np.random.default_rng(0)
+        width = len(spread.deviation)
+        mixing = np.eye(width) if width <= _PROBES else rng.choice([-1.0, 1.0], (width, _PROBES))
+        self._probe = mixing / spread.deviation[:, None]
+        self._hash = rng.standard_normal(spread.metric.shape[1])
+        # Where records have few features, their sums say little about how many there are.
+        self._place_weight = spread.records_per_phantom * min(1, 6 / max(1, spread.varying.sum()))
+        self.basis = np.eye(len(ledger.counts))
+        later = np.flatnonzero(ledger.previous_rows >= 0)
+        later = later[ledger.disclosed[ledger.previous_rows[later]]]
+        self.basis[later, ledger.previous_rows[later]] = -1
+        self.basis = self.basis[ledger.disclosed]
+        self._places = self.basis.astype(np.float32) @ spread.hard  # (P, N)
+        self.empty = np.zeros(len(self.basis), dtype=bool)
+        self.live = np.ones(spread.hard.shape[1], dtype=bool)
+        self._added: list[Floats] = []
+
+    @property
+    def relations(self) -> Floats:
+        """Combinations with nothing left in them. No record still to be found may count in one."""
+        return self.basis[self.empty]
+
+    def add(self, combination: Floats, replaces: int) -> None:
+        """Keep a combination that was just emptied, as a relation."""
+        if replaces >= 0:
+            self.basis[replaces] = combination
+            self._places[replaces] = combination.astype(np.float32) @ self._spread.hard
+        else:
+            self._added.append(combination)
+
+    def refresh(self) -> None:
+        """Catch up with the residual, and shorten what can be shortened."""
+        if self._added:
+            added, self._added = np.array(self._added), []
+            self.basis = np.vstack([self.basis, added])
+            self._places = np.vstack([self._places, added.astype(np.float32) @ self._spread.hard])
+        residual = self._residual
+        self.embedded_rows = residual.sums @ self._spread.metric
+        self._rows = np.column_stack(
+            [residual.counts, self.embedded_rows, residual.sums @ self._probe]
+        )
+        self._contents = self.basis @ self._rows
+        self.empty = self._is_empty(np.arange(len(self.basis)))
+        self.live = ~self._places[self.empty].any(axis=0)
+        self._reduce()
+        self.live = ~self._places[self.empty].any(axis=0)
+
+    @property
+    def counts(self) -> Floats:
+        return self._contents[:, 0]
+
+    @property
+    def embedded(self) -> Floats:
+        return self._contents[:, 1 : 1 + len(self._hash)]
+
+    def _is_empty(self, vectors: Ints) -> Mask:
+        empty = self._contents[vectors, 0] == 0
+        chosen = vectors[empty]
+        combinations = self.basis[chosen]
+        bounds = self._residual.errors(
+            combinations, self._residual.uses(combinations), np.abs(self._probe)
+        )
+        probes = combinations @ self._rows[:, 1 + len(self._hash) :]
+        empty[empty] = (np.abs(probes) <= bounds).all(axis=1)
+        return empty
+
+    def _gram(self, contents: Floats, places: Floats) -> Floats:
+        parts = [contents[:, :1] * np.sqrt(_COUNT_WEIGHT), contents[:, 1 : 1 + len(self._hash)]]
+        data = np.hstack(parts)
+        live = places[:, self.live]
+        return data @ data.T + self._place_weight * (live @ live.T)
+
+    def _reduce(self) -> None:
+        active = np.flatnonzero(~self.empty)
+        narrow = self.basis[active].astype(np.float32)
+        gram = self._gram(self._contents[active], self._places[active]) + _TERM_WEIGHT * (
+            narrow @ narrow.T
+        )
+        frozen = np.zeros(len(active), dtype=bool)
+        open_rows = changed = np.arange(len(active))
+        for _ in range(_MOST_PASSES):
+            if len(active) < 2 or not len(changed):
+                break
+            lengths = gram.diagonal().copy()
+            rank = np.argsort(np.argsort(lengths, kind="stable"))
+            # Only a shorter vector may shorten a longer, which keeps simultaneous steps reversible.
+            rank[frozen] = len(rank)
+            if len(changed) < len(active):
+                gains = 2 * np.abs(gram[changed]) - lengths[changed, None]
+                helped = ((gains > _LEAST_GAIN * lengths) & (rank[changed, None] < rank)).any(
+                    axis=0
+                )
+                helped[changed] = True
+                open_rows = np.flatnonzero(helped & ~frozen)
+            gains = np.abs(gram[open_rows]) - lengths / 2
+            gains[rank >= rank[open_rows, None]] = 0
+            partners = gains.argmax(axis=1)
+            worth = (
+                2 * gains[np.arange(len(open_rows)), partners] > _LEAST_GAIN * lengths[open_rows]
+            )
+            changed, partners = open_rows[worth], partners[worth]
+            signs = np.sign(gram[changed, partners])
+            gram[changed] -= signs[:, None] * gram[partners]
+            gram[:, changed] -= gram[:, partners] * signs
+            for stack in (self.basis, self._places, self._contents):
+                stack[active[changed]] -= (
+                    signs[:, None].astype(stack.dtype) * stack[active[partners]]
+                )
+            frozen[changed] = self._is_empty(active[changed])
+            changed = changed[~frozen[changed]]
+        self.empty[active[frozen]] = True
+        self._active, self._active_gram = active[~frozen], gram[np.ix_(~frozen, ~frozen)]
+
+    def offers(self, sizes: list[int], skip: set[float], most: int) -> Offers:
+        """The shortest vectors, sums and differences of two, whose net count is in `sizes`: from
+        the reduced basis, and from the rows themselves, which give the plainest evidence."""
+        ledger = self._residual.ledger
+        filled = np.flatnonzero(ledger.disclosed & (self._residual.counts != 0))
+        _, distinct = np.unique(self._key(self._rows[filled]), return_index=True)
+        rows = filled[np.sort(distinct)]
+        row_gram = self._gram(self._rows[rows], self._spread.hard[rows])
+        contents = np.vstack([self._rows[rows], self._contents[self._active]])
+        raw = _short_pairs(row_gram, self._rows[rows, 0], sizes, with_sums=False)
+        reduced = _short_pairs(self._active_gram, self.counts[self._active], sizes, with_sums=True)
+        reduced[:, :2] += len(rows)
+        pairs = np.vstack([raw, reduced])
+        first, second, signs = pairs[:, 0].astype(int), pairs[:, 1].astype(int), pairs[:, 2:3]
+        summed = contents[first] + signs * contents[second]
+        flips = np.sign(summed[:, :1])
+        summed *= flips
+        keys = self._key(summed)
+        _, plainest, witnesses = np.unique(keys, return_index=True, return_counts=True)
+        fresh = np.array([key not in skip for key in keys[plainest].tolist()], dtype=bool)
+        lengths = (summed[plainest, 1 : 1 + len(self._hash)] ** 2).sum(axis=1) / summed[plainest, 0]
+        order = np.flatnonzero(fresh)[
+            np.argsort((lengths + pairs[plainest, 3] / 4)[fresh], kind="stable")[:most]
+        ]
+        picked = plainest[order]
+        combinations = self._vectors(first[picked], rows) + signs[picked] * self._vectors(
+            second[picked], rows
+        )
+        return Offers(
+            combinations * flips[picked],
+            summed[picked, 0],
+            keys[picked].tolist(),
+            witnesses[order],
+            self._replaceable(first[picked] - len(rows)),
+        )
+
+    def _replaceable(self, positions: Ints) -> Ints:
+        return np.append(self._active, -1)[np.where(positions >= 0, positions, -1)]
+
+    def _vectors(self, indices: Ints, rows: Ints) -> Floats:
+        vectors = np.zeros((len(indices), self.basis.shape[1]))
+        raw = indices < len(rows)
+        vectors[raw, rows[indices[raw]]] = 1
+        vectors[~raw] = self.basis[self._active[indices[~raw] - len(rows)]]
+        return vectors
+
+    def _key(self, contents: Floats) -> Floats:
+        return np.round(
+            contents[:, 0] * np.pi + contents[:, 1 : 1 + len(self._hash)] @ self._hash, 5
+        )
+
+
+def _short_pairs(gram: Floats, counts: Floats, sizes: list[int], with_sums: bool) -> Floats:
+    """Rows of (first, second, sign, length): each vector alone, and with its best partners."""
+    lengths = gram.diagonal()
+    alone = np.flatnonzero(np.isin(np.abs(counts), sizes))
+    found = [np.column_stack([alone, alone, np.zeros(len(alone)), lengths[alone]])]
+    wanted = np.zeros(max(sizes) + 2, dtype=bool)
+    wanted[sizes] = True
+    whole = counts.astype(np.int64)
+    for sign in (-1, 1)[: 1 + with_sums]:
+        net = np.abs(whole[:, None] + sign * whole)
+        first, second = np.nonzero(net <= max(sizes))
+        net, overlap = net[first, second], -sign * gram[first, second]
+        joint = lengths[first] + lengths[second] - 2 * overlap
+        useful = wanted[net] & (overlap > 0) & (first != second)
+        first, second, net, joint = first[useful], second[useful], net[useful], joint[useful]
+        classes = first * len(wanted) + net
+        shortest = np.full(len(counts) * len(wanted), np.inf)
+        np.minimum.at(shortest, classes, joint)
+        best = joint == shortest[classes]
+        found.append(
+            np.column_stack([first[best], second[best], np.full(best.sum(), sign), joint[best]])
+        )
+    return np.vstack(found)

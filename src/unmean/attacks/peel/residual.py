@@ -1,0 +1,134 @@
+"""The records taken out so far, and the ledger that is left without them."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from unmean.arrays import Floats, Ints, Mask
+from unmean.attacks.ledger import Ledger
+
+
+class Evidence(NamedTuple):
+    """A value as a weighted sum of rows of the whole ledger (and of seeds, numbered after them)."""
+
+    rows: Ints
+    weights: Floats
+
+
+@dataclass(eq=False)
+class Peeled:
+    value: Floats
+    error: Floats
+    copies: float  # how many of a row's count it stands for
+    evidence: Evidence
+    risk: float = 0.0  # that it is not a record
+    proven: bool = False
+    is_seed: bool = False
+    parents: tuple["Peeled", ...] = ()  # records that had to be taken out to see it
+    signals: Floats = field(default_factory=lambda: np.empty(0))
+    combination: Floats | None = None  # of the rows of the window that it was found in
+    repeat_risk: float = 0.0  # that its copies are different records
+    ceiling_risk: float = 1.0  # lower where an exact check confirmed it
+    contests: int = 0  # candidates that cannot be records if this one is
+
+
+class Residual:
+    def __init__(self, ledger: Ledger, row_sizes: Floats, known: list[Peeled]) -> None:
+        """`row_sizes` are the counts of everything that evidence can name."""
+        self.ledger, self._row_sizes = ledger, row_sizes
+        self.records: list[Peeled] = []
+        rows, width = ledger.sums.shape
+        self.member = np.zeros((0, rows))  # (F, R): the records' columns of W
+        self.doubt = np.zeros((0, rows), dtype=bool)  # where those rest on a tie or a guess
+        self.values, self._errors = np.zeros((0, width)), np.zeros((0, width))
+        self.copies = np.zeros(0)
+        self.doubtful = np.zeros(rows, dtype=bool)  # rows with any such entry
+        self.counts = ledger.counts.copy()
+        self.sums = ledger.sums - ledger.counts[:, None] * ledger.cells.centre  # centred
+        if known:
+            paths = ledger.cells.paths(
+                np.array([record.value for record in known]),
+                np.array([record.error for record in known]),
+            )
+            self.take(
+                known,
+                ledger.cells.membership(paths.rows),
+                self.doubtful_rows(paths.rows, paths.runners_up, paths.unsure),
+            )
+
+    @property
+    def first_errors(self) -> Floats:
+        return self._errors[:, 0]
+
+    def doubtful_rows(self, rows: Ints, runners_up: Ints, unsure: Mask) -> Mask:
+        doubt = np.zeros((len(rows), len(self.counts)), dtype=bool)
+        points = np.nonzero(unsure)[0]
+        doubt[points, rows[unsure]] = doubt[points, runners_up[unsure]] = True
+        return doubt
+
+    def take(self, records: list[Peeled], member: Floats, doubt: Mask) -> None:
+        member = member * self.ledger.disclosed
+        values = np.array([record.value for record in records])
+        copies = np.array([record.copies for record in records])
+        self._shift(-member.T * copies, values)
+        self.records += records
+        self.member, self.doubt = np.vstack([self.member, member]), np.vstack([self.doubt, doubt])
+        self.values, self.copies = np.vstack([self.values, values]), np.append(self.copies, copies)
+        self._errors = np.vstack([self._errors, [record.error for record in records]])
+        self.doubtful |= doubt.any(axis=0)
+
+    def put_back(self, wrong: list[Peeled]) -> None:
+        """Undo records, and all that were found by their help."""
+        gone = set(wrong)
+        for record in self.records:
+            if not gone.isdisjoint(record.parents):
+                gone.add(record)
+        out = np.array([record in gone for record in self.records])
+        self._shift(self.member[out].T * self.copies[out], self.values[out])
+        self.records = [record for record in self.records if record not in gone]
+        self.member, self.doubt = self.member[~out], self.doubt[~out]
+        self.values, self._errors, self.copies = (
+            self.values[~out],
+            self._errors[~out],
+            self.copies[~out],
+        )
+        self.doubtful = self.doubt.any(axis=0)
+
+    def _shift(self, weights: Floats, values: Floats) -> None:
+        self.counts = self.counts + weights.sum(axis=1)
+        self.sums += weights @ (values - self.ledger.cells.centre)
+
+    def uses(self, combinations: Floats) -> Floats:
+        """(C, F): how often each record was taken out of each combination of rows."""
+        return combinations @ self.member.T * self.copies
+
+    def errors(self, combinations: Floats, uses: Floats, through: Floats | None = None) -> Floats:
+        """Bounds on the error of the combinations' sums; or, `through` a (d, D) matrix of
+        non-negative weights, on that of their projections."""
+        weights = np.abs(combinations)
+        records, rows = weights @ self.ledger.counts, weights.sum(axis=1)
+        stated = self.ledger.errors
+        if through is None:
+            return stated.of(records, rows) + np.abs(uses) @ self._errors
+        own = np.outer(records, stated.per_record @ through) + np.outer(
+            rows, stated.per_row @ through
+        )
+        return own + np.abs(uses) @ (self._errors @ through)
+
+    def spell_out(self, combination: Floats, uses: Floats) -> tuple[Evidence, Floats]:
+        """A combination of what is left, as one of the disclosed rows; and its error bound."""
+        used = [(self.records[index].evidence, -uses[index]) for index in np.flatnonzero(uses)]
+        rows = np.flatnonzero(combination)
+        parts = [(Evidence(rows + self.ledger.first_row, combination[rows]), 1.0), *used]
+        rows, places = np.unique(
+            np.concatenate([part.rows for part, _ in parts]), return_inverse=True
+        )
+        weights = np.bincount(
+            places, np.concatenate([part.weights * times for part, times in parts])
+        )
+        kept = np.abs(weights) > 1e-9  # weights are small fractions, so this is a cancellation
+        rows, weights = rows[kept], weights[kept]
+        sizes = np.abs(weights)
+        error = self.ledger.errors.of(np.array([sizes @ self._row_sizes[rows]]), sizes.sum())[0]
+        return Evidence(rows, weights), error

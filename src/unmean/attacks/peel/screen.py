@@ -1,0 +1,135 @@
+"""The checks that any real record passes, applied to offered combinations."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from unmean.arrays import Floats, Ints, Mask
+from unmean.attacks.cells import Paths
+from unmean.attacks.peel.pool import Offers
+from unmean.attacks.peel.residual import Residual
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Entry c of every field belongs to candidate c."""
+
+    offer: Ints  # its place among the offers
+    combinations: Floats  # (C, R)
+    sizes: Floats
+    values: Floats  # (C, d): the combination's sum over its count
+    errors: Floats  # (C, d)
+    uses: Floats  # (C, F) records taken out of the combination
+    member: Floats  # (C, R) the value's own column of W
+    doubt: Mask  # (C, R)
+    weight: Floats  # what the combination gives that column: 1, or a divisor of the size
+    distances: Floats  # (C, T) to its centroid
+    gaps: Floats  # (C, T) how much farther the next centroid is
+    broken: Mask  # (C, relations) those that it would count in
+    squares_fit: Mask  # whether disclosed inertia confirms it
+
+    def __len__(self) -> int:
+        return len(self.offer)
+
+    def only(self, chosen: Mask | Ints) -> "Candidates":
+        return Candidates(*(getattr(self, entry.name)[chosen] for entry in fields(self)))
+
+
+def screen(offers: Offers, residual: Residual, relations: Floats) -> Candidates:
+    """Keep the offers whose mean lies in the range and in cells that fit its own derivation."""
+    ledger = residual.ledger
+    sizes = offers.sizes[:, None]
+    uses = residual.uses(offers.combinations)
+    touched = offers.combinations.any(axis=0)
+    values = offers.combinations[:, touched] @ residual.sums[touched] / sizes + ledger.cells.centre
+    errors = residual.errors(offers.combinations, uses) / sizes
+    kept = np.flatnonzero(ledger.domain.holds(values, errors).all(axis=1))
+    combinations, sizes, values, errors = (
+        offers.combinations[kept],
+        offers.sizes[kept],
+        values[kept],
+        errors[kept],
+    )
+
+    on_grid = ~ledger.domain.off_grid(values, 1, errors).any(axis=1)
+    values[on_grid], errors[on_grid] = ledger.domain.snap(values[on_grid], errors[on_grid])
+    paths = ledger.cells.paths(values, errors)
+    for index in np.flatnonzero(paths.unsure.any(axis=1)):
+        _settle_ties(paths, index, combinations[index], relations)
+    member = ledger.cells.membership(paths.rows)
+    doubt = residual.doubtful_rows(paths.rows, paths.runners_up, paths.unsure)
+    weight = (combinations * member).sum(axis=1)
+    fits = (weight == 1) | ((weight > 1) & on_grid & (sizes % np.maximum(weight, 1) == 0))
+    broken = member @ relations.T != 0
+    if doubt.any():
+        broken &= doubt.astype(np.float32) @ np.abs(relations, dtype=np.float32).T == 0
+    squares_fit = _squares_fit(residual, combinations, uses[kept], values, errors, sizes)
+    if ledger.squares is not None:
+        fits &= squares_fit | (sizes > 1)
+    return Candidates(
+        kept, combinations, sizes, values, errors, uses[kept], member, doubt, weight,
+        paths.distances, paths.gaps, broken, squares_fit,
+    ).only(fits)  # fmt: skip
+
+
+def _settle_ties(paths: Paths, index: int, combination: Floats, relations: Floats) -> None:
+    """On a boundary, take the side that agrees with the derivation and with the relations."""
+    rows, others = paths.rows[index], paths.runners_up[index]
+    unsure = np.flatnonzero(paths.unsure[index])
+    relevant = relations[:, np.concatenate([rows[unsure], others[unsure]])].any(axis=1)
+    constraints = np.vstack([2 * combination, relations[relevant]])
+    misfit = constraints[:, rows].sum(axis=1)
+    misfit[0] -= 2
+    for moment in unsure[np.argsort(paths.gaps[index, unsure], kind="stable")]:
+        if not misfit.any():
+            return
+        flipped = misfit + constraints[:, others[moment]] - constraints[:, rows[moment]]
+        if np.abs(flipped).sum() < np.abs(misfit).sum():
+            rows[moment], others[moment], misfit = others[moment], rows[moment], flipped
+
+
+def _squares_fit(
+    residual: Residual,
+    combinations: Floats,
+    uses: Floats,
+    values: Floats,
+    errors: Floats,
+    sizes: Floats,
+) -> Mask:
+    if residual.ledger.squares is None:
+        return np.zeros(len(values), dtype=bool)
+    squares, square_errors = residual.ledger.squares
+    centre = residual.ledger.cells.centre
+    taken = uses @ ((residual.values - centre) ** 2).sum(axis=1)
+    own = sizes * ((values - centre) ** 2).sum(axis=1)
+    slack = np.abs(combinations) @ square_errors + 4 * sizes * (
+        np.abs(values - centre) * errors
+    ).sum(axis=1)
+    return np.abs(combinations @ squares - taken - own) <= slack
+
+
+def leaves_rows_possible(
+    residual: Residual, value: Floats, error: Floats, rows: Ints, copies: float
+) -> bool:
+    """Taking a record out must leave no negative count, and no mean outside the range."""
+    ledger = residual.ledger
+    left = residual.counts[rows] - copies
+    if (left < 0).any():
+        return False
+    small = left <= _FEW
+    rows, left = rows[small], left[small, None]
+    if not len(rows):
+        return True
+    centre = ledger.cells.centre
+    sums = residual.sums[rows] - copies * (value - centre)
+    unit = np.zeros((len(rows), len(residual.counts)))
+    unit[np.arange(len(rows)), rows] = 1
+    slack = residual.errors(unit, residual.uses(unit)) + copies * error
+    emptied = left[:, 0] == 0
+    if (np.abs(sums[emptied]) > slack[emptied]).any():
+        return False
+    sums, left, slack = sums[~emptied], left[~emptied], slack[~emptied]
+    return bool(ledger.domain.holds(sums / left + centre, slack / left).all())
+
+
+_FEW = 3

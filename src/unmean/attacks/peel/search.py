@@ -1,0 +1,291 @@
+"""The peeling loop: offer, check, take the surest out, and undo what leads to a contradiction."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from unmean.arrays import Floats, Mask
+from unmean.attacks.ledger import Ledger
+from unmean.attacks.peel import signals
+from unmean.attacks.peel.pool import Offers, Pool
+from unmean.attacks.peel.repeats import risk_of_different
+from unmean.attacks.peel.residual import Evidence, Peeled, Residual
+from unmean.attacks.peel.risk import Judge
+from unmean.attacks.peel.screen import Candidates, leaves_rows_possible, screen
+from unmean.attacks.peel.spread import Spread
+
+_RISK_LADDER = (0.03, 0.2, 0.6)  # the surest candidates go first; they may explain the others
+_MOST_COPIES = 6
+_MOST_UNDOS = 12
+_CELLS_PER_STEP = 1 << 20  # offers times features
+
+
+@dataclass(frozen=True, eq=False)
+class Lump:
+    """A few records that could not be parted."""
+
+    size: int
+    mean: Floats
+    error: Floats
+    evidence: Evidence
+    risk: float
+    inside: int | None  # a row that provably holds them all; None if the lump is not proven
+
+
+class Search:
+    """Peels one window of a ledger. With `atom` above 1 it peels groups of that many or more."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        row_sizes: Floats,
+        known: list[Peeled],
+        judge: Judge,
+        atom: int = 1,
+        watch: Callable[["Search", Candidates, Floats], None] | None = None,
+    ) -> None:
+        self.ledger, self._judge, self._atom, self._watch = ledger, judge, atom, watch
+        self.residual = Residual(ledger, row_sizes, known)
+        self._known = set(known)
+        self.spread = Spread(ledger)
+        self.pool = Pool(self.residual, self.spread)
+        self._refuted: set[float] = set()
+        self._undone: list[Floats] = []
+        self._undos = 0
+        self._most_offers = max(150, _CELLS_PER_STEP // ledger.sums.shape[1])
+        self._sizes = list(range(atom, 2 * atom)) if atom > 1 else list(range(1, _MOST_COPIES + 1))
+
+    def run(self, deadline: float) -> bool:
+        """Returns whether the search came to its end in time."""
+        self.pool.refresh()
+        while (in_time := time.monotonic() < deadline) and self._step():
+            self.pool.refresh()
+        self.found = [record for record in self.residual.records if record not in self._known]
+        if self.found:
+            self.hindsight = signals.in_hindsight(self.found, self.residual, self.pool, self.spread)
+            for record, risk in zip(
+                self.found, self._judge.in_hindsight(self.hindsight), strict=True
+            ):
+                record.risk = (
+                    0.0
+                    if record.proven
+                    else min(record.ceiling_risk, 1 - (1 - float(risk)) * (1 - record.repeat_risk))
+                )
+        return in_time
+
+    def _step(self) -> bool:
+        self._left: tuple[Candidates, Floats] | None = None
+        if self._undo_ghosts():
+            return True
+        singles = self._sizes if self._atom > 1 else [1]
+        for sizes in (singles, self._sizes)[: 1 + (singles != self._sizes)]:
+            while True:
+                offers = self.pool.offers(sizes, self._refuted, self._most_offers)
+                candidates = screen(offers, self.residual, self.pool.relations)
+                candidates = self._without_conflicts(candidates, offers)
+                passed = {offers.keys[index] for index in candidates.offer}
+                self._refuted |= set(offers.keys) - passed
+                if len(candidates) and self._take_surest(candidates, offers):
+                    return True
+                if len(offers.keys) < self._most_offers or len(passed) * 2 > len(offers.keys):
+                    break
+        return False
+
+    def _without_conflicts(self, candidates: Candidates, offers: Offers) -> Candidates:
+        """A candidate that counts in an emptied combination is false, or what emptied it was."""
+        breaks = candidates.broken.any(axis=1)
+        contesting = breaks & (candidates.sizes < 2 * self._atom)
+        if contesting.any() and self.residual.records:
+            emptied_by = self.residual.uses(self.pool.relations) != 0  # (relations, F)
+            for broken in candidates.broken[contesting]:
+                for index in np.flatnonzero(emptied_by[broken].all(axis=0)):
+                    self.residual.records[index].contests += 1
+        return candidates.only(~breaks)
+
+    def _take_surest(self, candidates: Candidates, offers: Offers) -> bool:
+        residual = self.residual
+        table = signals.at_sight(candidates, offers, residual, self.pool, self.spread, self._atom)
+        if self._watch:
+            self._watch(self, candidates, table)
+        risks = self._judge.at_sight(table)
+        self._left = candidates, risks
+        repeat_risks = np.zeros(len(candidates))
+        for index in np.flatnonzero(
+            (candidates.sizes > 1) & ~candidates.squares_fit & (self._atom == 1)
+        ):
+            value, error = candidates.values[index], candidates.errors[index]
+            repeat_risks[index] = risk_of_different(
+                self.ledger, value, error, int(candidates.sizes[index])
+            )
+        certain = candidates.squares_fit | (
+            (candidates.sizes < 2 * self._atom) & self._lone_rows(candidates)
+        )
+        joint = np.where(certain, 0, 1 - (1 - risks) * (1 - repeat_risks))
+        order = np.argsort(joint, kind="stable")
+        taken: list[int] = []
+        records: list[Peeled] = []
+        replaced: set[int] = set()
+        counts = residual.counts.copy()
+        for floor, limit in zip((-1, *_RISK_LADDER), _RISK_LADDER, strict=False):
+            for index in order[(joint[order] > floor) & (joint[order] <= limit)]:
+                record = self._record(candidates, index, taken, counts)
+                if record is None:
+                    continue
+                record.risk = 0.0 if record.proven else float(joint[index])
+                record.signals, record.repeat_risk = table[index], float(repeat_risks[index])
+                if candidates.squares_fit[index]:
+                    record.ceiling_risk = 0.0
+                counts -= record.copies * candidates.member[index]
+                taken.append(index)
+                records.append(record)
+                replaces = int(offers.replaces[candidates.offer[index]])
+                self.pool.add(
+                    candidates.combinations[index], -1 if replaces in replaced else replaces
+                )
+                replaced.add(replaces)
+            if taken:
+                residual.take(records, candidates.member[taken], candidates.doubt[taken])
+                return True
+        return False
+
+    def _lone_rows(self, candidates: Candidates) -> Mask:
+        risks = np.array([record.risk for record in self.residual.records])
+        alone = np.abs(candidates.combinations).sum(axis=1) == 1
+        return alone & ((candidates.uses != 0) @ risks < _RISK_LADDER[0])
+
+    def _record(
+        self, candidates: Candidates, index: int, taken: list[int], counts: Floats
+    ) -> Peeled | None:
+        """The candidate as a record, unless it clashes with one that is already out."""
+        residual = self.residual
+        combination, member = candidates.combinations[index], candidates.member[index]
+        value, error, size = (
+            candidates.values[index],
+            candidates.errors[index],
+            candidates.sizes[index],
+        )
+        if (candidates.member[taken] @ combination).any() or (
+            candidates.combinations[taken] @ member
+        ).any():
+            return None
+        seen = residual.values[:, 0]
+        twins = [
+            residual.records[i]
+            for i in np.flatnonzero(np.abs(seen - value[0]) <= error[0] + residual.first_errors)
+        ]
+        if any(not twin.is_seed and _same(twin.value, value, twin.error + error) for twin in twins):
+            return None  # copies of a record always move together
+        if any(_same(undone, value, 2 * error) for undone in self._undone):
+            return None
+        copies = size / candidates.weight[index]
+        rows = np.flatnonzero(
+            (member > 0) & ~candidates.doubt[index] & self.ledger.disclosed & ~residual.doubtful
+        )
+        if (counts[rows] < copies).any() or not leaves_rows_possible(
+            residual, value, error, rows, copies
+        ):
+            return None
+        uses = candidates.uses[index]
+        evidence, spelled_error = residual.spell_out(combination / size, uses / size)
+        value, error = (
+            self.ledger.domain.snap(value, np.minimum(error, spelled_error))
+            if self._atom == 1
+            else (value, error)
+        )
+        parents = tuple(residual.records[used] for used in np.flatnonzero(uses))
+        proven = (size == 1 or self._atom > 1) and self._holding_row(combination, uses) is not None
+        return Peeled(
+            value, error, copies, evidence, proven=proven, parents=parents, combination=combination
+        )
+
+    def _holding_row(self, combination: Floats, uses: Floats) -> int | None:
+        """Proves that a combination takes no record negatively, by being one row, or one row
+        less another that is nested in it. Returns that row."""
+        ledger, residual = self.ledger, self.residual
+        rows = np.flatnonzero(combination)
+        signs = sorted(combination[rows])
+        if not ledger.provable or signs not in ([1], [-1, 1]):
+            return None
+        if not all(residual.records[used].proven for used in np.flatnonzero(uses)):
+            return None
+        outer = int(combination.argmax())
+        if uses.any() or len(rows) > 1:
+            if residual.doubt[np.flatnonzero(uses)][:, rows].any() or not ledger.stated[rows].all():
+                return None
+            if len(rows) > 1 and not ledger.cells.nested(
+                int(combination.argmin()), outer, ledger.domain
+            ):
+                return None
+        return outer
+
+    def _undo_ghosts(self) -> bool:
+        """If taking a record out left exactly its negative in some vector, it was never there."""
+        residual, pool = self.residual, self.pool
+        tentative = [
+            i for i, r in enumerate(residual.records) if not r.proven and r not in self._known
+        ]
+        if not tentative or self._undos >= _MOST_UNDOS:
+            return False
+        small = ~pool.empty & (pool.counts != 0) & (np.abs(pool.counts) <= max(self._sizes))
+        lone_rows = np.flatnonzero(residual.counts < 0)
+        vectors = np.vstack(
+            [
+                pool.basis[small],
+                np.eye(len(residual.counts))[lone_rows]
+                if lone_rows.size
+                else np.empty((0, len(residual.counts))),
+            ]
+        )
+        counts = vectors @ residual.counts
+        means = vectors @ pool.embedded_rows / counts[:, None]
+        uses = residual.uses(vectors)[:, tentative]
+        sure = (vectors != 0) @ residual.doubt[tentative].T == 0
+        embedded = (residual.values[tentative] - self.ledger.cells.centre) @ self.spread.metric
+        wrong = {
+            residual.records[tentative[record]]
+            for vector, record in zip(*np.nonzero((uses == -counts[:, None]) & sure), strict=True)
+            if np.linalg.norm(means[vector] - embedded[record]) < 1e-3  # a record's length is 1
+        }
+        if wrong:
+            self._undone += [record.value for record in wrong]
+            residual.put_back(list(wrong))
+            self._refuted.clear()
+            self._undos += 1
+        return bool(wrong)
+
+    def lumps(self, most_risk: float) -> list[Lump]:
+        """What the last step could not take: small groups, and single records too doubtful."""
+        if self._left is None:
+            return []
+        candidates, risks = self._left
+        lumps, kept = [], []
+        for index in np.lexsort((risks, candidates.sizes)):
+            combination, size = candidates.combinations[index], candidates.sizes[index]
+            overlaps = (candidates.member[kept] @ combination).any()
+            if candidates.weight[index] != 1 or overlaps or size > max(3, 2 * self._atom - 1):
+                continue
+            plain = np.abs(combination).sum() <= 2
+            inside = self._holding_row(combination, candidates.uses[index]) if plain else None
+            if inside is None and risks[index] > (most_risk if size > 1 else 0.9):
+                continue
+            evidence, error = self.residual.spell_out(
+                combination / size, candidates.uses[index] / size
+            )
+            lumps.append(
+                Lump(
+                    int(size),
+                    candidates.values[index],
+                    np.minimum(error, candidates.errors[index]),
+                    evidence,
+                    float(risks[index]),
+                    inside,
+                )
+            )
+            kept += [index] * bool(size > 1)
+        return lumps
+
+
+def _same(one: Floats, other: Floats, slack: Floats) -> bool:
+    return bool((np.abs(one - other) <= slack).all())

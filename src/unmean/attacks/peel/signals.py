@@ -1,0 +1,219 @@
+"""What tells one record from "two in, one out", which passes every exact check just as well.
+
+The signals are free of units and of the data's meaning. `risk.py` turns them into a probability.
+"""
+
+import numpy as np
+
+from unmean.arrays import Floats
+from unmean.attacks.peel.pool import Offers, Pool
+from unmean.attacks.peel.residual import Peeled, Residual
+from unmean.attacks.peel.screen import Candidates
+from unmean.attacks.peel.spread import Spread
+
+# Each name with the way that it may push the risk: +1 up, -1 down, 0 either.
+AT_SIGHT = {
+    "size": 0,
+    "features": 0,
+    "records_left": 0,
+    "rounds": 0,
+    "clusters": 0,
+    "bounded_share": 0,
+    "margin_to_range": 0,
+    "at_range_share": 0,
+    "beyond_means": 1,
+    "below_zero": 1,
+    "terms": 1,
+    "witnesses": -1,
+    "relations_passed": -1,
+    "live_share": 0,
+    "expected_against": 1,
+    "expected_for": 0,
+    "against_before_relations": 1,
+    "blurred_against": 1,
+    "blurred_against_share": 1,
+    "blurred_for": 0,
+    "length": 1,
+    "length_to_median": 1,
+    "length_to_shortest": 1,
+    "peers": 0,
+    "movers_seen": 0,
+    "largest_deviation": 1,
+    "distance_to_spacing": 1,
+    "gap_to_spacing": 0,
+    "passed_share": -1,
+    "balanced_share": 0,
+    "odd_share": 0,
+    "parents": 0,
+    "parents_risk": 1,
+    "doubtful": 1,
+    "resampled": 1,
+}
+IN_HINDSIGHT = {
+    **AT_SIGHT,
+    "risk_at_sight": 1,
+    "confirmations": -1,
+    "children": -1,
+    "contests": 1,
+    "twins_against": 1,
+    "twins_for": 0,
+    "final_length_to_median": 1,
+    "found": 0,
+    "found_share": 0,
+    "mean_risk_at_sight": 1,
+    "open_share": 1,
+    "ghosts": 1,
+}
+
+
+def at_sight(
+    candidates: Candidates,
+    offers: Offers,
+    residual: Residual,
+    pool: Pool,
+    spread: Spread,
+    atom: int,
+) -> Floats:
+    """(C, signals). `atom` is the count of the smallest thing that moves: 1, or a group."""
+    ledger, cells, domain = residual.ledger, residual.ledger.cells, residual.ledger.domain
+    values, combinations = candidates.values, candidates.combinations
+    sizes = np.maximum(1, candidates.sizes / candidates.weight // atom)
+    offsets = values - candidates.member @ ledger.means / len(ledger.tallies)
+    lengths = ((offsets @ spread.metric) ** 2).sum(axis=1)
+    peers = _peer_lengths(residual, pool, spread, atom)
+    usual, shortest = np.quantile(peers, [0.5, 0.15])
+
+    ranged = domain.bounded & (domain.upper > domain.lower)
+    margins = np.minimum(values - domain.lower, domain.upper - values)[:, ranged]
+    margins = margins / (domain.upper - domain.lower)[ranged]
+    at_edge = margins <= 1e-9
+    means = ledger.means
+    seen_low, seen_high = means.min(axis=0), means.max(axis=0)
+    beyond = np.maximum(seen_low - values, values - seen_high) / spread.deviation
+    below_zero = (seen_low >= 0) & (values < -candidates.errors)
+
+    narrow = (combinations / candidates.weight[:, None]).astype(np.float32)
+    hard, soft = narrow @ spread.hard, narrow @ spread.soft
+    live, expect = hard[:, pool.live], spread.records_per_phantom / atom
+    soft_for, soft_against = (
+        np.maximum(sign * soft, 0).mean(axis=1) * ledger.size / atom for sign in (1, -1)
+    )
+
+    involved = np.add.reduceat(np.abs(combinations), cells.first_rows, axis=1) > 0
+    spacing = np.add.reduceat(candidates.member * cells.spacing, cells.first_rows, axis=1)
+    open_counts = np.abs(pool.counts[~pool.empty])
+    risks = np.array([record.risk for record in residual.records])
+    used = candidates.uses != 0
+    relations = np.abs(pool.relations, dtype=np.float32)
+    single = offers.sizes < 2 * atom
+    signals = {
+        "size": sizes,
+        "features": spread.varying.sum(),
+        "records_left": (ledger.size - residual.copies.sum()) / atom,
+        "rounds": len(ledger.tallies),
+        "clusters": len(cells) / len(ledger.tallies),
+        "bounded_share": domain.bounded.mean(),
+        "margin_to_range": np.where(at_edge, 1, margins).min(axis=1, initial=1),
+        "at_range_share": at_edge.sum(axis=1) / max(1, ranged.sum()),
+        "beyond_means": beyond.max(axis=1),
+        "below_zero": below_zero.sum(axis=1),
+        "terms": np.abs(combinations).sum(axis=1),
+        "witnesses": offers.witnesses[candidates.offer],
+        "relations_passed": (candidates.member.astype(np.float32) @ relations.T > 0).sum(axis=1),
+        "live_share": pool.live.mean(),
+        "expected_against": (live < 0).sum(axis=1) * expect,
+        "expected_for": (live > 0).sum(axis=1) * expect,
+        "against_before_relations": (hard < 0).sum(axis=1) * expect,
+        "blurred_against": soft_against,
+        "blurred_against_share": soft_against / (soft_against + soft_for + 1e-12),
+        "blurred_for": soft_for,
+        "length": lengths,
+        "length_to_median": lengths / usual,
+        "length_to_shortest": lengths / shortest,
+        "peers": len(peers),
+        "movers_seen": spread.samples,
+        "largest_deviation": (np.abs(offsets) / spread.deviation).max(axis=1),
+        "distance_to_spacing": np.where(involved, candidates.distances / spacing, 0).max(axis=1),
+        "gap_to_spacing": np.where(involved, candidates.gaps / spacing, 9).min(axis=1),
+        "passed_share": (single[candidates.offer].sum() + len(risks) + 1)
+        / (single.sum() + len(risks) + 2),
+        "balanced_share": (open_counts == 0).sum() / (len(open_counts) + len(risks) + 1),
+        "odd_share": _odd_share(ledger.counts) if atom == 1 else 1.0,
+        "parents": used.sum(axis=1),
+        "parents_risk": used @ risks,
+        "doubtful": (candidates.doubt & (combinations != 0)).any(axis=1)
+        | ((combinations != 0) @ residual.doubtful),
+        "resampled": ledger.resampled,
+    }
+    return _table(signals, AT_SIGHT, len(values))
+
+
+def in_hindsight(found: list[Peeled], residual: Residual, pool: Pool, spread: Spread) -> Floats:
+    """(F, signals) once the search is over: how well each record sits with all the others."""
+    ledger = residual.ledger
+    place = {record: index for index, record in enumerate(residual.records)}
+    chosen = [place[record] for record in found]
+    member = residual.member[chosen]
+    relations = pool.relations
+    children = np.zeros(len(place))
+    for record in found:
+        children[[place[parent] for parent in record.parents]] += 1
+    # Were a record really x + y - z, then z would count in every relation just opposite to it.
+    signature = np.random.default_rng(0).integers(1, 1 << 20, len(relations)) @ relations
+    phantoms, own = signature @ spread.hard, (member @ signature)[:, None]
+    offsets = residual.values[chosen] - member @ ledger.means / len(ledger.tallies)
+    lengths = ((offsets @ spread.metric) ** 2).sum(axis=1)
+    risks = np.array([record.risk for record in found])
+    open_vectors = pool.basis[~pool.empty]
+    # Taking out a false record leaves its negative behind, in vectors that it did not belong to.
+    left = pool.counts[~pool.empty, None] * (open_vectors @ member.T)
+    signals = {
+        "risk_at_sight": risks,
+        "confirmations": (member @ relations.T != 0).sum(axis=1) - children[chosen],
+        "children": children[chosen],
+        "contests": [record.contests for record in found],
+        "twins_against": (phantoms == -own).sum(axis=1) * spread.records_per_phantom,
+        "twins_for": (phantoms == own).sum(axis=1) * spread.records_per_phantom,
+        "final_length_to_median": lengths / max(np.median(lengths), 1e-12),
+        "found": len(found),
+        "found_share": residual.copies.sum() / ledger.size,
+        "mean_risk_at_sight": risks.mean(),
+        "open_share": len(open_vectors) / (len(open_vectors) + len(found)),
+        "ghosts": (left < 0).sum(axis=0),
+    }
+    later = _table(signals, [name for name in IN_HINDSIGHT if name not in AT_SIGHT], len(found))
+    return np.hstack([[record.signals for record in found], later])
+
+
+def _peer_lengths(residual: Residual, pool: Pool, spread: Spread, atom: int) -> Floats:
+    """Squared distances from the local mean: of the records found, and per record of the short
+    vectors that are still open."""
+    ledger = residual.ledger
+    centres = (ledger.means - ledger.cells.centre) @ spread.metric
+    counts = pool.counts
+    short = ~pool.empty & (np.abs(counts) <= 4 * atom)
+    weights = np.abs(pool.basis[short])
+    local = weights @ centres / weights.sum(axis=1, keepdims=True)
+    offsets = pool.embedded[short] - counts[short, None] * local
+    open_lengths = (offsets**2).sum(axis=1) / (
+        atom * np.where(counts[short] == 0, 2 * atom, np.abs(counts[short]))
+    )
+    offsets = (residual.values - ledger.cells.centre) @ spread.metric
+    offsets -= residual.member @ centres / len(ledger.tallies)
+    peers = np.concatenate([open_lengths, (offsets**2).sum(axis=1)])
+    return peers[peers > 1e-9] if (peers > 1e-9).any() else np.ones(1)
+
+
+def _odd_share(counts: Floats) -> float:
+    """How far the counts are from all sharing one divisor, as those of equal weights would."""
+    counts = np.unique(counts[counts > 0])
+    return min(
+        (np.count_nonzero(counts % m) + 1) / (len(counts) + 1) * m / (m - 1) for m in (2, 3, 5)
+    )
+
+
+def _table(signals: dict[str, object], names: "list[str] | dict[str, int]", rows: int) -> Floats:
+    table = np.empty((rows, len(names)))
+    for column, name in enumerate(names):
+        table[:, column] = signals[name]
+    return table

@@ -1,0 +1,105 @@
+"""A rough picture of how the records are spread, drawn from the transcript alone.
+
+It only steers the search and weighs candidates; no value or proof depends on it.
+"""
+
+import numpy as np
+
+from unmean.arrays import Floats, Ints
+from unmean.attacks.ledger import Ledger
+from unmean.attacks.precision import FLOAT64
+
+_SKETCH_WIDTH = 192
+_PHANTOMS = (300, 1500)  # fewest and most
+_PHANTOMS_PER_RECORD = 8
+_SOFTNESS = 0.15  # the width of a blurred boundary, as a share of the typical distance to one
+
+
+class Spread:
+    """A metric in which one record has a length near 1, and phantom records.
+
+    Phantoms are points drawn around the clusters' means. The share of them in a region estimates
+    how many real records to expect there.
+    """
+
+    def __init__(self, ledger: Ledger) -> None:
+        rng = np.random.default_rng(0)
+        cells, filled = ledger.cells, ledger.counts > 0
+        means = ledger.means[filled] - cells.centre
+        movers = _mover_offsets(ledger)
+        deviation = np.maximum(np.sqrt((movers**2).mean(axis=0)), np.abs(movers).max(axis=0) / 4)
+        blur = ledger.errors.of(np.array([ledger.size]))[0]
+        self.varying = np.maximum(
+            deviation, np.ptp(means, axis=0)
+        ) > 2 * blur / ledger.size + 2 * blur * (ledger.precision.relative == FLOAT64) * (
+            not ledger.precision.absolute
+        )
+        self.deviation = np.where(
+            self.varying, np.maximum(deviation, means.std(axis=0) / 10), np.inf
+        )
+        self.deviation[self.deviation == 0] = np.inf
+        self.samples = len(movers)
+        self.metric = self._metric(means, movers, rng)
+
+        count = int(np.clip(_PHANTOMS_PER_RECORD * ledger.size, *_PHANTOMS))
+        if len(cells.centre) > _SKETCH_WIDTH:
+            count = _PHANTOMS[0]  # in many dimensions, length tells more than place does
+        odds = ledger.counts[filled] / ledger.counts.sum()
+        movers = movers[rng.permutation(len(movers))[:_SKETCH_WIDTH]]
+        shared = rng.standard_normal((count, len(movers))) @ movers / np.sqrt(len(movers))
+        own = rng.standard_normal(shared.shape) * np.where(self.varying, deviation, 0)
+        trust = len(movers) / (len(movers) + 8)
+        phantoms = means[rng.choice(len(means), count, p=odds)] + cells.centre
+        phantoms += 0.8 * (np.sqrt(trust) * shared + np.sqrt(1 - trust) * own)
+        phantoms = np.clip(phantoms, ledger.domain.lower, ledger.domain.upper)
+        distances = np.sqrt(cells.squared_distances(phantoms), dtype=np.float64)
+        self.records_per_phantom = ledger.size / count
+        rows: Ints = cells.first_rows + distances.argmin(axis=2)
+        self.hard = np.ascontiguousarray(cells.membership(rows).T, dtype=np.float32)  # (R, N)
+        self.soft = _blurred_membership(distances[: _PHANTOMS[0]], ledger)
+
+    def _metric(self, means: Floats, movers: Floats, rng: np.random.Generator) -> Floats:
+        """(d, D): scale each feature, then damp the directions in which many move together."""
+        width = len(self.deviation)
+        if width > _SKETCH_WIDTH:
+            metric = rng.choice([-1.0, 1.0], (width, _SKETCH_WIDTH)) / self.deviation[:, None]
+            metric /= np.sqrt(max(1, self.varying.sum()))
+        else:
+            metric = np.diag(1 / self.deviation)
+        offsets, centres = movers @ metric, means @ metric
+        scatter = offsets.T @ offsets / (len(offsets) + 4) + centres.T @ centres / len(centres) / 2
+        strengths, directions = np.linalg.eigh(scatter)
+        metric = metric @ directions / np.sqrt(np.maximum(strengths, 0) + 0.25)
+        typical = np.mean(((movers @ metric) ** 2).sum(axis=1))
+        return metric / np.sqrt(typical) if typical > 0 else metric
+
+
+def _mover_offsets(ledger: Ledger) -> Floats:
+    """From each change of a cluster, a vector about as far from the mean as one record lies."""
+    rows = np.flatnonzero(ledger.previous_rows >= 0)
+    rows = rows[(ledger.counts[rows] > 0) & (ledger.counts[ledger.previous_rows[rows]] > 0)]
+    before = ledger.previous_rows[rows]
+    gained = ledger.counts[rows] - ledger.counts[before]
+    offsets = ledger.sums[rows] - ledger.sums[before] - gained[:, None] * ledger.means[rows]
+    blur = ledger.errors.of(ledger.counts[rows] + ledger.counts[before], 2)
+    changed = (np.abs(offsets) > 2 * blur).any(axis=1)
+    if not changed.any():
+        means = ledger.means[ledger.counts > 0]
+        return (means - means.mean(axis=0)) / 2
+    offsets = offsets[changed] / np.where(gained == 0, 2, np.abs(gained))[changed, None] ** 0.75
+    scale = np.sqrt((offsets**2).mean(axis=0))
+    lengths = np.sqrt(((offsets / np.where(scale > 0, scale, 1)) ** 2).sum(axis=1))
+    # Traffic both ways makes some changes much longer than any record is.
+    return offsets * np.minimum(1, np.quantile(lengths, 0.4) / lengths)[:, None]
+
+
+def _blurred_membership(distances: Floats, ledger: Ledger) -> Floats:
+    """(R, N) memberships with soft boundaries, which measure slivers too thin for any phantom."""
+    beyond = distances - distances.min(axis=2, keepdims=True)
+    gaps = np.sort(beyond, axis=2)[:, :, 1]
+    gaps = gaps[np.isfinite(gaps) & (gaps > 0)]
+    shares = np.exp(-np.minimum(beyond / (_SOFTNESS * np.median(gaps) if gaps.size else 1), 50))
+    shares /= shares.sum(axis=2, keepdims=True)
+    cells = ledger.cells
+    slots = np.arange(len(cells)) - cells.first_rows[cells.round_of]
+    return np.ascontiguousarray(shares[:, cells.round_of, slots].T, dtype=np.float32)

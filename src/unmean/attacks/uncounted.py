@@ -1,0 +1,188 @@
+"""What can be read without trustworthy counts: from sums alone, or from noisy rows."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from unmean.arrays import Floats
+from unmean.attacks.domain import Domain
+from unmean.attacks.precision import Precision
+from unmean.attacks.tallies import Tally
+from unmean.findings import MATCH_SHARE, Finding, Recovery, Term
+from unmean.transcript import Message, Transcript
+from unmean.transcript.rounds import runs_of
+
+_MOST_GUESSES = 200
+_FEW_MOVERS = 3.5
+
+
+def count_bounds(sums: Floats, errors: Floats, domain: Domain) -> tuple[Floats, Floats]:
+    """The fewest and most records that can add up to each sum, by features of one sign."""
+    signs = np.where(domain.upper < 0, -1, 1)
+    near, far = np.sort([signs * domain.lower, signs * domain.upper], axis=0)
+    sums = sums * signs
+    with np.errstate(divide="ignore", invalid="ignore"):
+        fewest = np.where((near >= 0) & (far > 0), (sums - errors) / far, 0).max(axis=1)
+        most = np.where(near > 0, (sums + errors) / near, np.inf).min(axis=1)
+    fewest = np.maximum(np.ceil(fewest - 1e-9), (np.abs(sums) > errors).any(axis=1))
+    return fewest, np.floor(most + 1e-9)
+
+
+def from_sums(
+    transcript: Transcript, precision: Precision
+) -> tuple[dict[str | None, list[Tally]], Recovery]:
+    """Tallies where the range fixes every count; otherwise the single records that it isolates,
+    and as guesses the changes that could be one record. In the units sent."""
+    domain = Domain.of(transcript.header, transcript.n_features)
+    series: dict[tuple[object, str | None], list[tuple[Message, Floats, Floats | None]]] = {}
+    for rounds in runs_of(transcript).values():
+        for one in rounds:
+            for message in [p for p in one.parties if p.sums is not None] or [one.overall]:
+                if message.sums is not None:
+                    used = one.overall.centroids if message.centroids is None else message.centroids
+                    series.setdefault((one.run, message.party), []).append(
+                        (message, message.sums, used)
+                    )
+    tallies: dict[str | None, list[Tally]] = {}
+    findings: dict[tuple[str | None, bytes], Finding] = {}
+    span = np.where(domain.bounded, domain.upper - domain.lower, 0)
+    fits = True
+    for (_, party), rows in series.items():
+        error = precision.error(np.max([np.abs(sums).max(axis=0) for _, sums, _ in rows], axis=0))
+        totals = np.array([sums.sum(axis=0) for _, sums, _ in rows])
+        steady = bool((np.ptp(totals, axis=0) <= 16 * len(rows[0][1]) * error).all())
+        fits &= steady
+        counted = [
+            _counts(message, sums, used, rows, error, domain) for message, sums, used in rows
+        ]
+        if all(tally is not None for tally in counted):
+            tallies.setdefault(party, []).extend(tally for tally in counted if tally)
+            continue
+        for value, terms in _rows_and_changes(rows):
+            bound = error * len(terms)
+            if not domain.holds(value, bound).all() or (np.abs(value) <= bound).all():
+                continue
+            value, bound = domain.snap(value, bound)
+            alone = len(terms) == 1 and count_bounds(value[None], bound[None], domain)[1][0] == 1
+            proven = (
+                alone
+                and steady
+                and ((bound <= MATCH_SHARE * span) | (domain.lower == domain.upper)).all()
+            )
+            if proven or domain.bounded.any():
+                reason = "the range leaves room for one record only" if proven else ""
+                finding = Finding(
+                    value,
+                    "proven" if proven else "guess",
+                    "peel",
+                    "derived",
+                    party,
+                    terms,
+                    reason,
+                    bound,
+                )
+                key = (party, value.round(9).tobytes())
+                findings[key] = finding if proven else findings.get(key, finding)
+    notes = ["Totals differ from round to round, as with noise or rows that changed."] * (not fits)
+    if len(findings) or not tallies:
+        notes.append(
+            "Without counts, a change of one record cannot be told from two in and one out; such changes are listed as guesses."
+        )
+    return tallies, Recovery(
+        tuple(findings.values()),
+        notes=tuple(notes),
+        fits=fits,
+        complete=bool(tallies) and not findings,
+    )
+
+
+def _counts(
+    message: Message, sums: Floats, used: Floats | None,
+    rows: list[tuple[Message, Floats, Floats | None]], error: Floats, domain: Domain,
+) -> Tally | None:  # fmt: skip
+    """Counts from the range, or from the next round's centroids, which are sums over counts."""
+    fewest, most = count_bounds(sums, np.broadcast_to(error, sums.shape), domain)
+    counts = fewest if (fewest == most).all() else None
+    following = next((c for m, _, c in rows if m.round == message.round + 1), None)
+    if following is None and counts is None:
+        following = used  # the last round repeats the one before
+    if (
+        counts is None
+        and following is not None
+        and following.shape == sums.shape
+        and message.party is None
+    ):
+        ratios = np.round(
+            (sums * following).sum(axis=1)
+            / np.maximum((following**2).sum(axis=1), np.finfo(float).tiny)
+        )
+        if (
+            np.abs(ratios[:, None] * following - sums) <= 4 * error * np.maximum(ratios[:, None], 1)
+        ).all():
+            counts = ratios
+    if counts is None:
+        return None
+    basis = "unknown" if used is None else "stated"
+    return Tally(
+        message.run,
+        message.round,
+        message.party,
+        counts,
+        sums,
+        used,
+        ("sums", message.round),
+        basis,
+    )  # type: ignore[arg-type]
+
+
+def _rows_and_changes(
+    rows: list[tuple[Message, Floats, Floats | None]],
+) -> list[tuple[Floats, tuple[Term, ...]]]:
+    def term(weight: float, message: Message, cluster: int) -> Term:
+        return Term(weight, "sums", message.run, message.round, message.party, cluster)
+
+    offers: list[tuple[Floats, tuple[Term, ...]]] = [
+        (row, (term(1, message, cluster),))
+        for message, sums, _ in rows
+        for cluster, row in enumerate(sums)
+    ]
+    for (early, before, _), (late, after, _) in pairwise(rows):
+        for cluster, change in enumerate(after - before if after.shape == before.shape else ()):
+            offers += [
+                (sign * change, (term(sign, late, cluster), term(-sign, early, cluster)))
+                for sign in (1, -1)
+            ]
+    return offers
+
+
+def rough_guesses(tallies: list[Tally], domain: Domain) -> Recovery:
+    """The best that noisy rows allow: clusters and changes of about one record, each divided by
+    its count and pulled into the range. In the units sent."""
+    offers: list[tuple[float, Floats, list[Term]]] = []
+    for before, tally in zip([None, *tallies], tallies, strict=False):
+        for cluster, term in enumerate(tally.terms()):
+            offers.append((tally.counts[cluster], tally.sums[cluster], [term]))
+            if (
+                before is not None
+                and before.run == tally.run
+                and before.sums.shape == tally.sums.shape
+            ):
+                earlier = before.terms()[cluster]
+                terms = [term, earlier._replace(weight=-earlier.weight)]
+                offers.append(
+                    (
+                        tally.counts[cluster] - before.counts[cluster],
+                        tally.sums[cluster] - before.sums[cluster],
+                        terms,
+                    )
+                )
+    findings = []
+    few = [offer for offer in offers if 0.5 < abs(offer[0]) < _FEW_MOVERS]
+    for count, total, terms in sorted(few, key=lambda offer: abs(abs(offer[0]) - 1))[
+        :_MOST_GUESSES
+    ]:
+        size = round(count) or 1
+        value = np.clip(total / size, domain.lower, domain.upper)
+        scaled = tuple(term._replace(weight=term.weight / size) for term in terms)
+        findings.append(Finding(value, "guess", "rough", party=tallies[0].party, terms=scaled))
+    return Recovery(tuple(findings))

@@ -1,0 +1,107 @@
+"""Findings, their grades and their evidence."""
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Literal, NamedTuple
+
+from unmean.arrays import Floats
+from unmean.transcript import RunId
+
+Grade = Literal["proven", "likely", "guess"]
+GRADES: tuple[Grade, ...] = ("proven", "likely", "guess")
+
+MATCH_SHARE = 0.001
+"""A finding matches a record when each feature agrees to within this share of its range."""
+
+_TERMS_SPELLED = 12
+
+
+class Term(NamedTuple):
+    """`weight` times row `cluster` of `field`, in the line of that run, round and party."""
+
+    weight: float
+    field: str  # sums, means, centroids or seeds
+    run: RunId
+    round: int
+    party: str | None
+    cluster: int
+
+    def __str__(self) -> str:
+        size = Fraction(abs(self.weight)).limit_denominator(10_000)
+        factor = "" if size == 1 else f"{size} x "
+        sign = "+" if self.weight > 0 else "-"
+        name = self.field.removesuffix("s")
+        return f"{sign} {factor}{name} {self.cluster} of round {self.round}"
+
+
+def spell(terms: tuple[Term, ...]) -> str:
+    """Evidence in words, such as "sum 2 of round 4 - sum 2 of round 3 (run k3)"."""
+    shown = sorted(terms, key=lambda term: term.weight < 0)[:_TERMS_SPELLED]
+    runs = {term.run for term in terms}
+    parts = [str(term) if len(runs) == 1 else f"{term} (run {term.run})" for term in shown]
+    if len(terms) > len(shown):
+        parts.append(f"and {len(terms) - len(shown)} more terms")
+    if len(runs) == 1:
+        parts.append(f"(run {terms[0].run})")
+    return " ".join(parts).removeprefix("+ ")
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """One record, as read out of a transcript. Values are in the user's units."""
+
+    values: Floats
+    grade: Grade
+    method: str
+    kind: Literal["derived", "seed"] = "derived"
+    party: str | None = None
+    terms: tuple[Term, ...] = field(default=(), repr=False)  # their sum is the record as sent
+    reason: str = field(default="", repr=False)  # what the terms alone do not say
+    error_bound: Floats | None = field(default=None, repr=False)  # for each feature
+    # The rest is known only once the finding has been scored against the data.
+    row: int | None = None
+    line: int | None = field(default=None, repr=False)
+    id: str | None = field(default=None, repr=False)
+    original: Floats | None = field(default=None, repr=False)
+    error: float | None = field(default=None, repr=False)  # largest, as a share of the range
+
+    @property
+    def evidence(self) -> str:
+        return "; ".join(part for part in (spell(self.terms), self.reason) if part)
+
+
+@dataclass(frozen=True, eq=False)
+class GroupSum:
+    """A few records whose mean is given away, with bounds that hold for each of them."""
+
+    size: int
+    mean: Floats
+    grade: Grade
+    party: str | None = None
+    terms: tuple[Term, ...] = field(default=(), repr=False)  # their sum is the mean as sent
+    lower: Floats | None = field(default=None, repr=False)
+    upper: Floats | None = field(default=None, repr=False)
+
+    @property
+    def evidence(self) -> str:
+        return spell(self.terms)
+
+
+@dataclass(frozen=True)
+class Recovery:
+    """All that one attack got from one transcript."""
+
+    records: tuple[Finding, ...] = ()
+    groups: tuple[GroupSum, ...] = ()
+    notes: tuple[str, ...] = ()
+    fits: bool = True  # whether the transcript behaves as exact Lloyd on fixed records does
+    complete: bool = True  # whether the attack could use all of it, and ran to its end
+
+    def __add__(self, other: "Recovery") -> "Recovery":
+        return Recovery(
+            self.records + other.records,
+            self.groups + other.groups,
+            tuple(dict.fromkeys(self.notes + other.notes)),
+            self.fits and other.fits,
+            self.complete and other.complete,
+        )
