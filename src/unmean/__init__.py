@@ -1,0 +1,54 @@
+"""A privacy audit for federated k-means. The public API is `__all__`; all else is private."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from unmean.errors import InputError
+    from unmean.findings import Finding, GroupSum, Term
+    from unmean.report.results import Result, ViewResult
+    from unmean.scoring.rates import Rate
+    from unmean.transcript import Header, Message, Transcript, read_transcript
+    from unmean.workflows.attacking import attack
+    from unmean.workflows.auditing import audit
+    from unmean.workflows.simulating import simulate
+
+__all__ = [
+    "Finding",
+    "GroupSum",
+    "Header",
+    "InputError",
+    "Message",
+    "Rate",
+    "Result",
+    "Term",
+    "Transcript",
+    "ViewResult",
+    "attack",
+    "audit",
+    "read_transcript",
+    "simulate",
+]
+
+# Loaded on first use, so that `unmean --help` imports nothing heavy.
+_HOMES = {
+    "errors": ("InputError",),
+    "findings": ("Finding", "GroupSum", "Term"),
+    "report.results": ("Result", "ViewResult"),
+    "scoring.rates": ("Rate",),
+    "transcript": ("Header", "Message", "Transcript", "read_transcript"),
+    "workflows.attacking": ("attack",),
+    "workflows.auditing": ("audit",),
+    "workflows.simulating": ("simulate",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"unmean.{home}"), name)
+    raise AttributeError(f"module 'unmean' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

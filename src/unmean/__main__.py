@@ -1,0 +1,3 @@
+from unmean.cli import main
+
+main()

@@ -1,0 +1,23 @@
+"""The command line. Commands parse and print; the library does neither."""
+
+import signal
+import sys
+
+from unmean.cli.commands import app
+from unmean.errors import InputError
+from unmean.report.text import printable
+
+BAD_INPUT = 2
+
+
+def main() -> None:
+    # Being terminated unwinds as Ctrl-C does, so that no draft of an output is left behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="unmean")
+    except InputError as error:
+        print(f"Error: {printable(error)}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    except MemoryError:
+        print("Error: out of memory; use fewer rows, columns, restarts or --jobs.", file=sys.stderr)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,181 @@
+"""The commands. Each hands its flags, by name, to the Python function of the same name."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import unmean
+from unmean.cli import flags
+from unmean.cli.output import STANDARD_OUTPUT, check_targets, deliver, progress
+from unmean.report.text import plural, printable
+
+if TYPE_CHECKING:
+    from unmean.report.results import Result
+
+LEAK = 3
+_OUTPUT_FLAGS = ("json", "csv", "report", "redact", "fail_on_leak", "output")
+
+app = typer.Typer(
+    help="A privacy audit for federated k-means: which records leak, to whom, and what stops it.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # its tracebacks would print records
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"unmean {version('unmean')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _for_library(given: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in given.items() if name not in _OUTPUT_FLAGS}
+
+
+def _finish(result: "Result", given: dict[str, Any]) -> None:
+    from unmean.report import export, terminal
+
+    shown = result.redacted() if given["redact"] else result
+    outputs = {
+        given["json"]: lambda: export.as_json(shown.to_dict()),
+        given["csv"]: lambda: export.findings_csv(shown),
+    }
+    deliver(terminal.describe(shown), outputs)
+    if given["fail_on_leak"] and result.leaks:
+        raise typer.Exit(LEAK)
+
+
+@app.command()
+def audit(
+    data: flags.Data,
+    k: flags.K,
+    view: flags.View = None,
+    last: flags.Last = None,
+    repeats: flags.Repeats = None,
+    restarts: flags.Restarts = 1,
+    init: flags.Init = "uniform",
+    max_rounds: flags.MaxRounds = 300,
+    seed: flags.Seed = 0,
+    clients: flags.Clients = None,
+    client_column: flags.ClientColumn = None,
+    columns: flags.Columns = None,
+    id_column: flags.IdColumn = None,
+    one_hot: flags.OneHot = None,
+    standardize: flags.Standardize = False,
+    drop_missing: flags.DropMissing = False,
+    decimal: flags.Decimal = None,
+    header: flags.Header = None,
+    range: flags.Range = None,
+    step: flags.Step = None,
+    method: flags.Method = "auto",
+    time_limit: flags.TimeLimit = 600,
+    jobs: flags.Jobs = None,
+    json: flags.Json = None,
+    csv: flags.Csv = None,
+    redact: flags.Redact = False,
+    fail_on_leak: flags.FailOnLeak = False,
+) -> None:
+    """Say which rows of a table federated k-means would give away."""
+    given = dict(locals())
+    check_targets([json, csv], [data])
+    with progress() as tell:
+        result = unmean.audit(**_for_library(given), progress=tell)
+    _finish(result, given)
+
+
+@app.command()
+def simulate(
+    data: flags.Data,
+    k: flags.K,
+    output: Annotated[
+        str,
+        typer.Option(
+            "-o",
+            "--output",
+            metavar="FILE",
+            help="The transcript: .jsonl, .jsonl.gz, or - for standard output.",
+        ),
+    ],
+    view: flags.View = "clients",
+    last: flags.Last = None,
+    restarts: flags.Restarts = 1,
+    init: flags.Init = "uniform",
+    max_rounds: flags.MaxRounds = 300,
+    seed: flags.Seed = 0,
+    clients: flags.Clients = None,
+    client_column: flags.ClientColumn = None,
+    columns: flags.Columns = None,
+    id_column: flags.IdColumn = None,
+    one_hot: flags.OneHot = None,
+    standardize: flags.Standardize = False,
+    drop_missing: flags.DropMissing = False,
+    decimal: flags.Decimal = None,
+    header: flags.Header = None,
+    range: flags.Range = None,
+    step: flags.Step = None,
+) -> None:
+    """Run federated k-means on a table, and write what one observer sees."""
+    given = dict(locals())
+    check_targets([output], [data])
+    with progress():
+        transcript = unmean.simulate(**_for_library(given))
+    for warning in transcript.warnings:
+        print(printable(warning), file=sys.stderr)
+    if output == STANDARD_OUTPUT:
+        sys.stdout.writelines(transcript.lines())
+        return
+    transcript.save(output)
+    runs = plural(len({message.run for message in transcript.messages}), "run")
+    print(
+        printable(f"Wrote {runs} (view {transcript.view}) to {output}. Treat it as personal data.")
+    )
+
+
+@app.command()
+def attack(
+    transcript: Annotated[
+        str, typer.Argument(metavar="TRANSCRIPT", help="A transcript (JSON Lines, gzipped or not).")
+    ],
+    truth: Annotated[
+        str | None,
+        typer.Option("--truth", metavar="DATA", help="The data, to score the findings against."),
+    ] = None,
+    view: flags.View = None,
+    last: flags.Last = None,
+    range: flags.Range = None,
+    step: flags.Step = None,
+    method: flags.Method = "auto",
+    time_limit: flags.TimeLimit = 600,
+    client_column: flags.ClientColumn = None,
+    columns: flags.Columns = None,
+    id_column: flags.IdColumn = None,
+    one_hot: flags.OneHot = None,
+    drop_missing: flags.DropMissing = False,
+    decimal: flags.Decimal = None,
+    header: flags.Header = None,
+    json: flags.Json = None,
+    csv: flags.Csv = None,
+    redact: flags.Redact = False,
+    fail_on_leak: flags.FailOnLeak = False,
+) -> None:
+    """Say which records can be read out of a transcript."""
+    given = dict(locals())
+    check_targets([json, csv], [transcript, truth])
+    with progress():
+        result = unmean.attack(**_for_library(given))
+    _finish(result, given)

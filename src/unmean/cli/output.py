@@ -1,0 +1,65 @@
+"""Results to standard output and files, progress to standard error."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+from rich.console import Console, RenderableType
+from rich.progress import Progress as Bars
+
+from unmean.errors import InputError
+from unmean.files import check_outputs, write_text
+
+STANDARD_OUTPUT = "-"
+_QUIET_SECONDS = 5  # between lines of progress, where there is no terminal to draw a bar in
+
+
+def check_targets(targets: Iterable[str | None], inputs: Iterable[str | None]) -> None:
+    named = [target for target in targets if target is not None]
+    if named.count(STANDARD_OUTPUT) > 1:
+        raise InputError("Only one output can go to standard output.")
+    files = [target for target in named if target != STANDARD_OUTPUT]
+    check_outputs(files, [source for source in inputs if source])
+
+
+def deliver(
+    summary: Iterable[RenderableType], outputs: Mapping[str | None, Callable[[], str]]
+) -> None:
+    """Write each named output. The summary gives way to one that takes standard output."""
+    for target, content in outputs.items():
+        if target == STANDARD_OUTPUT:
+            sys.stdout.write(content())
+        elif target is not None:
+            write_text(target, content())
+    stream = sys.stderr if STANDARD_OUTPUT in outputs else sys.stdout
+    if stream.isatty():
+        console = Console(file=stream, highlight=False)
+        for part in summary:
+            console.print(part)
+    else:
+        from unmean.report.terminal import as_text
+
+        print(
+            as_text(summary).encode(stream.encoding, "replace").decode(stream.encoding), file=stream
+        )
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str, int, int], None]]:
+    if sys.stderr.isatty():
+        with Bars(console=Console(stderr=True), transient=True) as bars:
+            bar = bars.add_task("Working", total=None)
+            yield lambda label, done, total: bars.update(
+                bar, description=label, completed=done, total=total if total > 1 else None
+            )
+        return
+    spoke = time.monotonic()
+
+    def tell(label: str, done: int, total: int) -> None:
+        nonlocal spoke
+        if time.monotonic() - spoke > _QUIET_SECONDS:
+            spoke = time.monotonic()
+            print(f"{label}: {done} of {total}", file=sys.stderr)
+
+    yield tell

@@ -1,0 +1,158 @@
+"""Findings as JSON and CSV (docs/formats.md)."""
+
+import csv
+import io
+import json
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from unmean.arrays import Floats
+from unmean.findings import Finding, GroupSum
+from unmean.report.results import Repeats, Result, ViewResult
+from unmean.report.text import spreadsheet_safe
+from unmean.scoring.rates import Rate
+
+FORMAT = "unmean-findings"
+VERSION = 1
+
+
+def as_json(document: dict[str, Any]) -> str:
+    return json.dumps(document, allow_nan=False) + "\n"
+
+
+def as_csv(rows: Iterable[Sequence[object]]) -> str:
+    buffer = io.StringIO()
+    csv.writer(buffer, lineterminator="\n").writerows(
+        [spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
+    return buffer.getvalue()
+
+
+def findings_document(result: Result) -> dict[str, Any]:
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "verdict": result.verdict,
+        "leaks": result.leaks,
+        "redacted": result.is_redacted,
+        "features": list(result.features) or None,
+        "n_records": result.n_records,
+        "chance_match": result.chance_match,
+        "outlook": result.outlook and asdict(result.outlook),
+        "settings": dict(result.settings),
+        "assumptions": list(result.assumptions),
+        "notices": list(result.notices),
+        "views": [_view(view) for view in result.views],
+    }
+    return _present(document)
+
+
+def _present(entries: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in entries.items() if value is not None}
+
+
+def _view(view: ViewResult) -> dict[str, Any]:
+    return _present(
+        {
+            "view": view.view,
+            "recovered": len(view.recovered),
+            "ceiling": view.ceiling,
+            "exposed_rows": None if view.exposed_rows is None else list(view.exposed_rows),
+            "exposed_groups": view.exposed_groups,
+            "tar": view.tar,
+            "tar_offered": view.tar_offered,
+            "fits": view.fits,
+            "complete": view.complete,
+            "notes": list(view.notes),
+            "seed": view.seed,
+            "repeats": view.repeats and _repeats(view.repeats),
+            "records": [_record(finding, view.scored) for finding in view.records],
+            "groups": [_group(group) for group in view.groups],
+        }
+    )
+
+
+def _rate(rate: Rate) -> dict[str, Any]:
+    return {
+        "hits": rate.hits,
+        "trials": rate.trials,
+        "rate": rate.value,
+        "interval": list(rate.interval),
+    }
+
+
+def _repeats(repeats: Repeats) -> dict[str, Any]:
+    rows = [{"row": row, **_rate(rate)} for row, rate in sorted(repeats.row_rates.items())]
+    rates = {"leaking": _rate(repeats.leaking), "exposing": _rate(repeats.exposing)}
+    return vars(repeats) | rates | {"row_rates": rows}
+
+
+def _numbers(values: Floats | None) -> list[float | None] | None:
+    if values is None or not values.size:
+        return None
+    return [value if math.isfinite(value) else None for value in values.tolist()]
+
+
+def _record(finding: Finding, scored: bool) -> dict[str, Any]:
+    always = {
+        "grade": finding.grade,
+        "kind": finding.kind,
+        "method": finding.method,
+        "party": finding.party,
+    }
+    further = {
+        "line": finding.line,
+        "id": finding.id,
+        "error": finding.error,
+        "error_bound": _numbers(finding.error_bound),
+        "evidence": finding.evidence,
+        "terms": [term._asdict() for term in finding.terms],
+    }
+    row = {"row": finding.row} if scored else {}
+    return _present({"values": _numbers(finding.values)}) | always | row | _present(further)
+
+
+def _group(group: GroupSum) -> dict[str, Any]:
+    numbers = {
+        "sum": group.mean * group.size,
+        "mean": group.mean,
+        "lower": group.lower,
+        "upper": group.upper,
+    }
+    return (
+        {"size": group.size, "grade": group.grade, "party": group.party}
+        | _present({key: _numbers(values) for key, values in numbers.items()})
+        | {"evidence": group.evidence, "terms": [term._asdict() for term in group.terms]}
+    )
+
+
+def findings_csv(result: Result) -> str:
+    """A line a finding; then one for each row that is exposed, or leaks in another repeat."""
+    heading = ["view", "status", "grade", "kind", "method", "party", "row", "line", "id", "error"]
+    heading += ["leak_rate", "leak_rate_low", "leak_rate_high", "evidence", *result.features]
+    lines: list[Sequence[object]] = [heading]
+    for view in result.views:
+        rates = view.repeats.row_rates if view.repeats else {}
+
+        def rate_cells(row: int | None, rates: Any = rates) -> list[float | None]:
+            return (
+                [round(v, 4) for v in (rates[row].value, *rates[row].interval)]
+                if row in rates
+                else [None] * 3
+            )
+
+        recovered = set(view.recovered)
+        for f in view.records:
+            status = "recovered" if f in recovered else "guess" if f.grade == "guess" else "wrong"
+            identity = [f.grade, f.kind, f.method, f.party, f.row, f.line, f.id, f.error]
+            lines.append(
+                [view.view, status, *identity, *rate_cells(f.row), f.evidence, *f.values.tolist()]
+            )
+        exposed = set(view.exposed_rows or ())
+        for row in sorted((exposed | set(rates)) - {finding.row for finding in recovered}):
+            status = "exposed" if row in exposed else "other repeat"
+            line = [view.view, status, *[None] * 4, row, *[None] * 3, *rate_cells(row)]
+            lines.append(line + [None] * (len(heading) - len(line)))
+    return as_csv(lines)

@@ -1,0 +1,116 @@
+"""The verdict, in plain words. It never says "safe"."""
+
+from unmean.federation.views import OBSERVERS
+from unmean.report.results import Result, ViewResult
+from unmean.report.text import amount, plural
+
+_WORTH_SAYING = 0.01  # chance that a non-member matches
+
+
+def worst_view(result: Result) -> ViewResult:
+    return max(
+        result.views,
+        key=lambda view: (
+            view.repeats.mean_recovered if view.repeats else len(view.recovered),
+            view.ceiling or 0,
+        ),
+    )
+
+
+def headline(result: Result) -> str:
+    view = worst_view(result)
+    if result.leaks:
+        return "LEAK"
+    if any(view.ceiling or (view.repeats and view.repeats.mean_ceiling) for view in result.views):
+        return "EXPOSED"
+    if (
+        not all(view.fits and view.complete for view in result.views)
+        or result.settings.get("method") == "tar"
+    ):
+        return "INCONCLUSIVE"
+    return (
+        "UNCONFIRMED"
+        if any(not view.scored or f.row is not None for f in view.guesses)
+        else "NOTHING RECOVERED"
+    )
+
+
+def verdict(result: Result) -> list[str]:
+    """Sentences, the most important first."""
+    view = worst_view(result)
+    sentences = [
+        f"{headline(result)}:",
+        *(_leak(result, view) if result.leaks else _no_leak(result, view)),
+    ]
+    groups = [group for group in view.groups if group.grade != "guess"]
+    if groups:
+        sentences.append(
+            f"The means of {plural(len(groups), 'small group')} are given away{' too' * result.leaks}."
+        )
+    if result.outlook:
+        outlook = result.outlook
+        sentences.append(
+            f"Real studies do more: 10 restarts would expose {plural(outlook.with_restarts, 'row')}, "
+            f"and trying k = {outlook.sweep} would expose {outlook.with_sweep:,} (view {outlook.view})."
+        )
+    if result.leaks:
+        sentences.append("A recovered row has no name on it until someone links it to one.")
+    return sentences
+
+
+def _leak(result: Result, view: ViewResult) -> list[str]:
+    whole = f" of {result.n_records:,}" if result.n_records else ""
+    who, repeats = OBSERVERS[view.view], view.repeats
+    if repeats and repeats.leaking.trials > 1:
+        seeds = repeats.mean_seeds
+        sentences = [
+            f"{who} recovers rows exactly in {repeats.leaking.hits} of {repeats.leaking.trials} "
+            f"repeats, on average {amount(repeats.mean_recovered)}{whole}."
+        ]
+    else:
+        seeds = sum(finding.kind == "seed" for finding in view.recovered)
+        noun = "rows" if whole or len(view.recovered) > 1 else "row"
+        sentences = [f"{who} recovers {len(view.recovered):,}{whole} {noun} exactly."]
+    if seeds:
+        sentences.append(f"Of these, {amount(seeds)} went out raw, as starting centroids.")
+    missed = set(view.exposed_rows or ()) - {finding.row for finding in view.recovered}
+    if missed and not (repeats and repeats.leaking.trials > 1):
+        sentences.append(
+            f"The sums determine {plural(len(missed), 'further row')}, which a better attack could recover."
+        )
+    if result.chance_match is not None and result.chance_match >= _WORTH_SAYING:
+        sentences.append(
+            f"A non-member would match some row {result.chance_match:.0%} of the time."
+        )
+    if not view.fits:
+        sentences.append("Part of the transcript does not fit the model, so more may leak.")
+    return sentences
+
+
+def _no_leak(result: Result, view: ViewResult) -> list[str]:
+    sentences = ["no row was recovered."]
+    exposed = max(
+        one.repeats.mean_ceiling if one.repeats else one.ceiling or 0 for one in result.views
+    )
+    if exposed:
+        sentences = [
+            f"no row was recovered, but the sums determine {plural(exposed, 'row')}, which a better attack could recover."
+        ]
+    if not all(one.fits for one in result.views):
+        sentences.append(
+            "The transcript does not fit the model (exact Lloyd on fixed rows), so this is not a clean result."
+        )
+    elif not all(one.complete for one in result.views):
+        sentences.append(
+            "Not all of the transcript could be attacked, so this is not a clean result."
+        )
+    if view.guesses and not view.scored:
+        sentences.append(
+            f"The attack offers {len(view.guesses):,} guess(es) that may be rows; check them with --truth."
+        )
+    elif right := {finding.row for finding in view.guesses} - {None}:
+        sentences.append(
+            f"Its guesses hit {plural(len(right), 'row')}, though the observer cannot tell which."
+        )
+    sentences.append("Other starts, more runs or outside knowledge may give rows away.")
+    return sentences

@@ -1,0 +1,1 @@
+"""Holding findings against the data. Nothing here is visible to an attack."""

@@ -1,0 +1,89 @@
+"""The ceiling of someone else's transcript: replay its centroids on the data."""
+
+import numpy as np
+
+from unmean.arrays import Ints
+from unmean.attacks.precision import precision_of
+from unmean.attacks.tallies import used_centroids
+from unmean.data import Table
+from unmean.federation.client import Client
+from unmean.federation.study import Site, deal
+from unmean.scoring.ceiling import NOTHING, Exposure, exposure, trajectories
+from unmean.transcript import Transcript
+from unmean.transcript.rounds import Round, means_of, runs_of
+
+_ROUNDOFF_PILES_UP = 256
+_LEAST_AGREEMENT = 0.8  # of rounds; a record on a boundary may have gone the other way
+
+
+def replay(transcript: Transcript, table: Table) -> tuple[Exposure | None, dict[str, Ints]]:
+    """What is determined, and who holds which rows. None unless the data, so assigned, gives the
+    transcript's own means: a ceiling for a different run would mislead."""
+    runs = list(runs_of(transcript).values())
+    named = {
+        p.party for rounds in runs for one in rounds for p in one.parties if means_of(p) is not None
+    }
+    parties = sorted(map(str, named), key=lambda name: (len(name), name))
+    sent = transcript.header.to_sent_units(table.values)
+    places = np.arange(len(sent))
+    for holdings in _possible_holdings(table, parties):
+        total: Exposure | None = NOTHING
+        for party, held in holdings.items():
+            part = _replay_site(
+                Site(party or "", places[held], sent[held]), party, runs, transcript, table
+            )
+            total = None if part is None or total is None else total + part
+        if total is not None:
+            return total, {party: places[held] for party, held in holdings.items() if party}
+    return None, {}
+
+
+def _possible_holdings(table: Table, parties: list[str]) -> list[dict[str | None, slice | Ints]]:
+    n = len(table.values)
+    if not parties:
+        return [{None: slice(None)}]
+    if table.parties is not None:
+        held = deal(table, None)
+        return [{party: held[party] for party in parties}] if set(parties) <= set(held) else []
+    if len(parties) > n:
+        return []
+    in_turn = list(deal(table, len(parties)).values())
+    in_blocks = np.array_split(np.arange(n), len(parties))
+    return [dict(zip(parties, way, strict=True)) for way in (in_turn, in_blocks)]
+
+
+def _replay_site(
+    site: Site, party: str | None, runs: list[list[Round]], transcript: Transcript, table: Table
+) -> Exposure | None:
+    slack = precision_of(transcript).error(_ROUNDOFF_PILES_UP * np.abs(site.points).max(axis=0)) * 2
+    histories, agreements = [], []
+    for rounds in runs:
+        clients: dict[int, Client] = {}
+        used = None
+        for previous, one, following in zip(
+            [None, *rounds], rounds, [*rounds[1:], None], strict=False
+        ):
+            message = next(
+                (line for line in (one.overall, *one.parties) if line.party == party), None
+            )
+            if message is None:
+                continue
+            used, _ = used_centroids(message, one, previous, used)
+            means = means_of(message)
+            if not one.has_outcome and following is not None and following.number == one.number + 1:
+                means = following.overall.centroids
+            if used is None or (means is None and message.sums is None):
+                continue
+            client = clients.setdefault(len(used), Client(site.points, None, len(used)))
+            client.step(np.nan_to_num(used))
+            claimed = message.sums if means is None else means * client.counts[:, None]
+            assert claimed is not None
+            filled = client.counts > 0
+            agreements.append(
+                claimed.shape == client.sums.shape
+                and (np.abs(claimed - client.sums) <= client.counts[:, None] * slack)[filled].all()
+            )
+        histories += [client.history for client in clients.values()]
+    if not agreements or np.mean(agreements) < _LEAST_AGREEMENT:
+        return None
+    return exposure([trajectories(site, histories, None)], table.values)

@@ -1,0 +1,1 @@
+"""The functions behind the commands: each joins the stages for one job."""
