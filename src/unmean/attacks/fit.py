@@ -5,6 +5,7 @@ sums are exact up to the transcript's precision.
 """
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -115,15 +116,15 @@ def _cohorts(
     most_rows = max(len(tally.counts) for tally in tallies)
     # Sums may be less exact than the centroids let on.
     rounded = apparent_precision(np.concatenate([tally.sums.ravel() for tally in tallies[-50:]]))
-    ladder = [errors] + [
-        stated_errors(tallies, domain, coarser)
-        for coarser in (replace(precision, relative=FLOAT32), rounded)
-        if coarser.relative > precision.relative or coarser.absolute > precision.absolute
-    ]
+    coarser = (
+        stated_errors(tallies, domain, one)
+        for one in (replace(precision, relative=FLOAT32), rounded)
+        if one.relative > precision.relative or one.absolute > precision.absolute
+    )
     same_size = sizes[:, None] == np.unique(sizes)
     middles = np.array([np.median(totals[chosen], axis=0) for chosen in same_size.T])
     strays = np.abs(totals - middles[same_size.argmax(axis=1)])
-    for rung in ladder:
+    for rung in chain([errors], coarser):
         # Independent errors of k rows add up to about the root of k times one row's.
         expected = rung.of(sizes / np.sqrt(most_rows), np.sqrt(most_rows))
         excess = np.divide(

@@ -8,15 +8,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unmean.arrays import Floats, Ints, Mask
+from unmean.arrays import Floats, Ints, Mask, sparse_if_large
 from unmean.attacks.peel.residual import Residual
 from unmean.attacks.peel.spread import Spread
 
 _COUNT_WEIGHT = 0.25
-_TERM_WEIGHT = 0.02  # keeps combinations to few rows, so evidence is short and errors small
-_LEAST_GAIN = 0.02
+_TERM_WEIGHT = 0.15  # keeps combinations to few rows, so evidence is short and errors small
+_LEAST_GAIN = 0.1
 _MOST_PASSES = 60
 _PROBES = 24
+_PLACE_FEATURES, _SUM_FEATURES = 6, 16  # where place starts to fade, and sums count by half
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,15 +39,19 @@ class Pool:
         width = len(spread.deviation)
         mixing = np.eye(width) if width <= _PROBES else rng.choice([-1.0, 1.0], (width, _PROBES))
         self._probe = mixing / spread.deviation[:, None]
+        self._probe_reach = np.abs(self._probe)
         self._hash = rng.standard_normal(spread.metric.shape[1])
         # Where records have few features, their sums say little about how many there are.
-        self._place_weight = spread.records_per_phantom * min(1, 6 / max(1, spread.varying.sum()))
-        self.basis = np.eye(len(ledger.counts))
+        features = max(1, spread.varying.sum())
+        self._place_weight = spread.records_per_phantom * min(1, _PLACE_FEATURES / features)
+        sum_weights = np.full(len(self._hash), features / (features + _SUM_FEATURES))
+        self._content_weights = np.sqrt(np.append(_COUNT_WEIGHT, sum_weights))
+        self.basis = np.eye(len(ledger.counts), dtype=np.float32)  # small integers, so exact
         later = np.flatnonzero(ledger.previous_rows >= 0)
         later = later[ledger.disclosed[ledger.previous_rows[later]]]
         self.basis[later, ledger.previous_rows[later]] = -1
         self.basis = self.basis[ledger.disclosed]
-        self._places = self.basis.astype(np.float32) @ spread.hard  # (P, N)
+        self._places = self.basis @ spread.hard  # (P, N)
         self.empty = np.zeros(len(self.basis), dtype=bool)
         self.live = np.ones(spread.hard.shape[1], dtype=bool)
         self._added: list[Floats] = []
@@ -60,7 +65,7 @@ class Pool:
         """Keep a combination that was just emptied, as a relation."""
         if replaces >= 0:
             self.basis[replaces] = combination
-            self._places[replaces] = combination.astype(np.float32) @ self._spread.hard
+            self._places[replaces] = combination @ self._spread.hard
         else:
             self._added.append(combination)
 
@@ -69,13 +74,15 @@ class Pool:
         if self._added:
             added, self._added = np.array(self._added), []
             self.basis = np.vstack([self.basis, added])
-            self._places = np.vstack([self._places, added.astype(np.float32) @ self._spread.hard])
+            self._places = np.vstack([self._places, added @ self._spread.hard])
         residual = self._residual
-        self.embedded_rows = residual.sums @ self._spread.metric
+        self.embedded_records = (residual.values - residual.ledger.cells.centre) @ self._spread.metric
+        taken = residual.member.T @ (residual.copies[:, None] * self.embedded_records)
+        self.embedded_rows = self._spread.embedded_sums - taken
         self._rows = np.column_stack(
             [residual.counts, self.embedded_rows, residual.sums @ self._probe]
         )
-        self._contents = self.basis @ self._rows
+        self._contents = sparse_if_large(self.basis) @ self._rows
         self.empty = self._is_empty(np.arange(len(self.basis)))
         self.live = ~self._places[self.empty].any(axis=0)
         self._reduce()
@@ -94,21 +101,20 @@ class Pool:
         chosen = vectors[empty]
         combinations = self.basis[chosen]
         bounds = self._residual.errors(
-            combinations, self._residual.uses(combinations), np.abs(self._probe)
+            combinations, self._residual.uses(combinations), self._probe_reach
         )
-        probes = combinations @ self._rows[:, 1 + len(self._hash) :]
+        probes = sparse_if_large(combinations) @ self._rows[:, 1 + len(self._hash) :]
         empty[empty] = (np.abs(probes) <= bounds).all(axis=1)
         return empty
 
     def _gram(self, contents: Floats, places: Floats) -> Floats:
-        parts = [contents[:, :1] * np.sqrt(_COUNT_WEIGHT), contents[:, 1 : 1 + len(self._hash)]]
-        data = np.hstack(parts)
+        data = contents[:, : 1 + len(self._hash)] * self._content_weights
         live = places[:, self.live]
         return data @ data.T + self._place_weight * (live @ live.T)
 
     def _reduce(self) -> None:
         active = np.flatnonzero(~self.empty)
-        narrow = self.basis[active].astype(np.float32)
+        narrow = self.basis[active]
         gram = self._gram(self._contents[active], self._places[active]) + _TERM_WEIGHT * (
             narrow @ narrow.T
         )
@@ -147,7 +153,7 @@ class Pool:
         self.empty[active[frozen]] = True
         self._active, self._active_gram = active[~frozen], gram[np.ix_(~frozen, ~frozen)]
 
-    def offers(self, sizes: list[int], skip: set[float], most: int) -> Offers:
+    def offers(self, sizes: list[int], partners: int, skip: set[float], most: int) -> Offers:
         """The shortest vectors, sums and differences of two, whose net count is in `sizes`: from
         the reduced basis, and from the rows themselves, which give the plainest evidence."""
         ledger = self._residual.ledger
@@ -156,8 +162,8 @@ class Pool:
         rows = filled[np.sort(distinct)]
         row_gram = self._gram(self._rows[rows], self._spread.hard[rows])
         contents = np.vstack([self._rows[rows], self._contents[self._active]])
-        raw = _short_pairs(row_gram, self._rows[rows, 0], sizes, with_sums=False)
-        reduced = _short_pairs(self._active_gram, self.counts[self._active], sizes, with_sums=True)
+        raw = _short_pairs(row_gram, self._rows[rows, 0], sizes, False, partners)
+        reduced = _short_pairs(self._active_gram, self.counts[self._active], sizes, True, partners)
         reduced[:, :2] += len(rows)
         pairs = np.vstack([raw, reduced])
         first, second, signs = pairs[:, 0].astype(int), pairs[:, 1].astype(int), pairs[:, 2:3]
@@ -172,11 +178,11 @@ class Pool:
             np.argsort((lengths + pairs[plainest, 3] / 4)[fresh], kind="stable")[:most]
         ]
         picked = plainest[order]
-        combinations = self._vectors(first[picked], rows) + signs[picked] * self._vectors(
+        combinations = self._vectors(first[picked], rows) + signs[picked].astype(np.float32) * self._vectors(
             second[picked], rows
         )
         return Offers(
-            combinations * flips[picked],
+            combinations * flips[picked].astype(np.float32),
             summed[picked, 0],
             keys[picked].tolist(),
             witnesses[order],
@@ -187,7 +193,7 @@ class Pool:
         return np.append(self._active, -1)[np.where(positions >= 0, positions, -1)]
 
     def _vectors(self, indices: Ints, rows: Ints) -> Floats:
-        vectors = np.zeros((len(indices), self.basis.shape[1]))
+        vectors = np.zeros((len(indices), self.basis.shape[1]), dtype=np.float32)
         raw = indices < len(rows)
         vectors[raw, rows[indices[raw]]] = 1
         vectors[~raw] = self.basis[self._active[indices[~raw] - len(rows)]]
@@ -199,26 +205,24 @@ class Pool:
         )
 
 
-def _short_pairs(gram: Floats, counts: Floats, sizes: list[int], with_sums: bool) -> Floats:
+def _short_pairs(
+    gram: Floats, counts: Floats, sizes: list[int], with_sums: bool, partners: int
+) -> Floats:
     """Rows of (first, second, sign, length): each vector alone, and with its best partners."""
     lengths = gram.diagonal()
     alone = np.flatnonzero(np.isin(np.abs(counts), sizes))
     found = [np.column_stack([alone, alone, np.zeros(len(alone)), lengths[alone]])]
-    wanted = np.zeros(max(sizes) + 2, dtype=bool)
-    wanted[sizes] = True
-    whole = counts.astype(np.int64)
+    whole = counts.astype(np.int32)
     for sign in (-1, 1)[: 1 + with_sums]:
         net = np.abs(whole[:, None] + sign * whole)
-        first, second = np.nonzero(net <= max(sizes))
-        net, overlap = net[first, second], -sign * gram[first, second]
-        joint = lengths[first] + lengths[second] - 2 * overlap
-        useful = wanted[net] & (overlap > 0) & (first != second)
-        first, second, net, joint = first[useful], second[useful], net[useful], joint[useful]
-        classes = first * len(wanted) + net
-        shortest = np.full(len(counts) * len(wanted), np.inf)
-        np.minimum.at(shortest, classes, joint)
-        best = joint == shortest[classes]
+        first, second = np.nonzero((net <= max(sizes)) & (net >= min(sizes)) & (sign * gram < 0))
+        net = net[first, second]
+        joint = lengths[first] + lengths[second] + 2 * sign * gram[first, second]
+        classes = first * (max(sizes) + 1) + net
+        order = np.lexsort((joint, classes))
+        places = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
+        best = order[(places < partners) & (first != second)[order]]
         found.append(
-            np.column_stack([first[best], second[best], np.full(best.sum(), sign), joint[best]])
+            np.column_stack([first[best], second[best], np.full(len(best), sign), joint[best]])
         )
     return np.vstack(found)

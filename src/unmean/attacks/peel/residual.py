@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unmean.arrays import Floats, Ints, Mask
+from unmean.arrays import Floats, Ints, Mask, sparse_if_large
 from unmean.attacks.ledger import Ledger
 
 
@@ -43,6 +43,7 @@ class Residual:
         self.doubt = np.zeros((0, rows), dtype=bool)  # where those rest on a tie or a guess
         self.values, self._errors = np.zeros((0, width)), np.zeros((0, width))
         self.copies = np.zeros(0)
+        self._projection: tuple[Floats, Floats] | None = None
         self.doubtful = np.zeros(rows, dtype=bool)  # rows with any such entry
         self.counts = ledger.counts.copy()
         self.sums = ledger.sums - ledger.counts[:, None] * ledger.cells.centre  # centred
@@ -96,25 +97,32 @@ class Residual:
         self.doubtful = self.doubt.any(axis=0)
 
     def _shift(self, weights: Floats, values: Floats) -> None:
+        self._projection = None
         self.counts = self.counts + weights.sum(axis=1)
-        self.sums += weights @ (values - self.ledger.cells.centre)
+        self.sums += sparse_if_large(weights) @ (values - self.ledger.cells.centre)
 
     def uses(self, combinations: Floats) -> Floats:
         """(C, F): how often each record was taken out of each combination of rows."""
-        return combinations @ self.member.T * self.copies
+        return sparse_if_large(combinations) @ self.member.T * self.copies
 
     def errors(self, combinations: Floats, uses: Floats, through: Floats | None = None) -> Floats:
         """Bounds on the error of the combinations' sums; or, `through` a (d, D) matrix of
         non-negative weights, on that of their projections."""
-        weights = np.abs(combinations)
+        weights = sparse_if_large(np.abs(combinations))
         records, rows = weights @ self.ledger.counts, weights.sum(axis=1)
         stated = self.ledger.errors
         if through is None:
-            return stated.of(records, rows) + np.abs(uses) @ self._errors
+            return stated.of(records, rows) + sparse_if_large(np.abs(uses)) @ self._errors
         own = np.outer(records, stated.per_record @ through) + np.outer(
             rows, stated.per_row @ through
         )
-        return own + np.abs(uses) @ (self._errors @ through)
+        used = uses.any(axis=0)
+        return own + np.abs(uses[:, used]) @ self._projected_errors(through)[used]
+
+    def _projected_errors(self, through: Floats) -> Floats:
+        if self._projection is None or self._projection[0] is not through:
+            self._projection = through, self._errors @ through
+        return self._projection[1]
 
     def spell_out(self, combination: Floats, uses: Floats) -> tuple[Evidence, Floats]:
         """A combination of what is left, as one of the disclosed rows; and its error bound."""

@@ -4,10 +4,12 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from unmean.arrays import Floats, Ints, Mask
+from unmean.arrays import Floats, Ints, Mask, sparse_if_large
 from unmean.attacks.cells import Paths
 from unmean.attacks.peel.pool import Offers
 from unmean.attacks.peel.residual import Residual
+
+_FEW = 3  # records in a row, above which its mean is sure to stay in the range
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +42,7 @@ def screen(offers: Offers, residual: Residual, relations: Floats) -> Candidates:
     ledger = residual.ledger
     sizes = offers.sizes[:, None]
     uses = residual.uses(offers.combinations)
-    touched = offers.combinations.any(axis=0)
-    values = offers.combinations[:, touched] @ residual.sums[touched] / sizes + ledger.cells.centre
+    values = sparse_if_large(offers.combinations) @ residual.sums / sizes + ledger.cells.centre
     errors = residual.errors(offers.combinations, uses) / sizes
     kept = np.flatnonzero(ledger.domain.holds(values, errors).all(axis=1))
     combinations, sizes, values, errors = (
@@ -60,7 +61,7 @@ def screen(offers: Offers, residual: Residual, relations: Floats) -> Candidates:
     doubt = residual.doubtful_rows(paths.rows, paths.runners_up, paths.unsure)
     weight = (combinations * member).sum(axis=1)
     fits = (weight == 1) | ((weight > 1) & on_grid & (sizes % np.maximum(weight, 1) == 0))
-    broken = member @ relations.T != 0
+    broken = (sparse_if_large(relations) @ member.T).T != 0
     if doubt.any():
         broken &= doubt.astype(np.float32) @ np.abs(relations, dtype=np.float32).T == 0
     squares_fit = _squares_fit(residual, combinations, uses[kept], values, errors, sizes)
@@ -132,4 +133,3 @@ def leaves_rows_possible(
     return bool(ledger.domain.holds(sums / left + centre, slack / left).all())
 
 
-_FEW = 3

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unmean.arrays import Floats, Mask
+from unmean.arrays import Floats, Mask, sparse_if_large
 from unmean.attacks.ledger import Ledger
 from unmean.attacks.peel import signals
 from unmean.attacks.peel.pool import Offers, Pool
@@ -19,7 +19,11 @@ from unmean.attacks.peel.spread import Spread
 _RISK_LADDER = (0.03, 0.2, 0.6)  # the surest candidates go first; they may explain the others
 _MOST_COPIES = 6
 _MOST_UNDOS = 12
-_CELLS_PER_STEP = 1 << 20  # offers times features
+_SAME = 1e-3  # in the metric where a record's length is 1
+_MOST_BATCHES = 4
+_MANY_PARTNERS = 24
+_FEW_ROWS = 100
+_CELLS_PER_STEP = 1 << 20  # offers times rows and features
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +58,13 @@ class Search:
         self._refuted: set[float] = set()
         self._undone: list[Floats] = []
         self._undos = 0
-        self._most_offers = max(150, _CELLS_PER_STEP // ledger.sums.shape[1])
+        self._most_offers = max(150, _CELLS_PER_STEP // sum(ledger.sums.shape))
         self._sizes = list(range(atom, 2 * atom)) if atom > 1 else list(range(1, _MOST_COPIES + 1))
+        singles = self._sizes if atom > 1 else [1]
+        # Net counts and partners a vector, the cheapest first. The last also yields the lumps.
+        self._efforts = [(singles, 2), (singles, _MANY_PARTNERS), (self._sizes, 2)]
+        if len(ledger.counts) < _FEW_ROWS:
+            self._efforts = [(singles, _MANY_PARTNERS), (self._sizes, 2)]
 
     def run(self, deadline: float) -> bool:
         """Returns whether the search came to its end in time."""
@@ -79,10 +88,9 @@ class Search:
         self._left: tuple[Candidates, Floats] | None = None
         if self._undo_ghosts():
             return True
-        singles = self._sizes if self._atom > 1 else [1]
-        for sizes in (singles, self._sizes)[: 1 + (singles != self._sizes)]:
-            while True:
-                offers = self.pool.offers(sizes, self._refuted, self._most_offers)
+        for sizes, partners in self._efforts:
+            for _ in range(_MOST_BATCHES):
+                offers = self.pool.offers(sizes, partners, self._refuted, self._most_offers)
                 candidates = screen(offers, self.residual, self.pool.relations)
                 candidates = self._without_conflicts(candidates, offers)
                 passed = {offers.keys[index] for index in candidates.offer}
@@ -229,25 +237,18 @@ class Search:
         if not tentative or self._undos >= _MOST_UNDOS:
             return False
         small = ~pool.empty & (pool.counts != 0) & (np.abs(pool.counts) <= max(self._sizes))
-        lone_rows = np.flatnonzero(residual.counts < 0)
-        vectors = np.vstack(
-            [
-                pool.basis[small],
-                np.eye(len(residual.counts))[lone_rows]
-                if lone_rows.size
-                else np.empty((0, len(residual.counts))),
-            ]
-        )
+        overdrawn = np.flatnonzero(residual.counts < 0)[:, None] == np.arange(len(residual.counts))
+        vectors = np.vstack([pool.basis[small], overdrawn])
         counts = vectors @ residual.counts
         means = vectors @ pool.embedded_rows / counts[:, None]
         uses = residual.uses(vectors)[:, tentative]
-        sure = (vectors != 0) @ residual.doubt[tentative].T == 0
-        embedded = (residual.values[tentative] - self.ledger.cells.centre) @ self.spread.metric
-        wrong = {
-            residual.records[tentative[record]]
-            for vector, record in zip(*np.nonzero((uses == -counts[:, None]) & sure), strict=True)
-            if np.linalg.norm(means[vector] - embedded[record]) < 1e-3  # a record's length is 1
-        }
+        sure = sparse_if_large(np.abs(vectors)) @ residual.doubt[tentative].T == 0
+        embedded = pool.embedded_records[tentative]
+        vector, record = np.nonzero((uses == -counts[:, None]) & sure)
+        close = np.abs(means[vector, -1] - embedded[record, -1]) < _SAME
+        vector, record = vector[close], record[close]
+        same = np.linalg.norm(means[vector] - embedded[record], axis=1) < _SAME
+        wrong = {residual.records[tentative[index]] for index in record[same]}
         if wrong:
             self._undone += [record.value for record in wrong]
             residual.put_back(list(wrong))

@@ -5,7 +5,7 @@ The signals are free of units and of the data's meaning. `risk.py` turns them in
 
 import numpy as np
 
-from unmean.arrays import Floats
+from unmean.arrays import Floats, sparse_if_large
 from unmean.attacks.peel.pool import Offers, Pool
 from unmean.attacks.peel.residual import Peeled, Residual
 from unmean.attacks.peel.screen import Candidates
@@ -78,7 +78,7 @@ def at_sight(
     ledger, cells, domain = residual.ledger, residual.ledger.cells, residual.ledger.domain
     values, combinations = candidates.values, candidates.combinations
     sizes = np.maximum(1, candidates.sizes / candidates.weight // atom)
-    offsets = values - candidates.member @ ledger.means / len(ledger.tallies)
+    offsets = values - sparse_if_large(candidates.member) @ ledger.means / len(ledger.tallies)
     lengths = ((offsets @ spread.metric) ** 2).sum(axis=1)
     peers = _peer_lengths(residual, pool, spread, atom)
     usual, shortest = np.quantile(peers, [0.5, 0.15])
@@ -87,13 +87,12 @@ def at_sight(
     margins = np.minimum(values - domain.lower, domain.upper - values)[:, ranged]
     margins = margins / (domain.upper - domain.lower)[ranged]
     at_edge = margins <= 1e-9
-    means = ledger.means
-    seen_low, seen_high = means.min(axis=0), means.max(axis=0)
+    seen_low, seen_high = spread.range_of_means
     beyond = np.maximum(seen_low - values, values - seen_high) / spread.deviation
     below_zero = (seen_low >= 0) & (values < -candidates.errors)
 
     narrow = (combinations / candidates.weight[:, None]).astype(np.float32)
-    hard, soft = narrow @ spread.hard, narrow @ spread.soft
+    hard, soft = (sparse_if_large(narrow) @ phantoms for phantoms in (spread.hard, spread.soft))
     live, expect = hard[:, pool.live], spread.records_per_phantom / atom
     soft_for, soft_against = (
         np.maximum(sign * soft, 0).mean(axis=1) * ledger.size / atom for sign in (1, -1)
@@ -161,7 +160,7 @@ def in_hindsight(found: list[Peeled], residual: Residual, pool: Pool, spread: Sp
     # Were a record really x + y - z, then z would count in every relation just opposite to it.
     signature = np.random.default_rng(0).integers(1, 1 << 20, len(relations)) @ relations
     phantoms, own = signature @ spread.hard, (member @ signature)[:, None]
-    offsets = residual.values[chosen] - member @ ledger.means / len(ledger.tallies)
+    offsets = residual.values[chosen] - sparse_if_large(member) @ ledger.means / len(ledger.tallies)
     lengths = ((offsets @ spread.metric) ** 2).sum(axis=1)
     risks = np.array([record.risk for record in found])
     open_vectors = pool.basis[~pool.empty]
@@ -189,17 +188,16 @@ def _peer_lengths(residual: Residual, pool: Pool, spread: Spread, atom: int) -> 
     """Squared distances from the local mean: of the records found, and per record of the short
     vectors that are still open."""
     ledger = residual.ledger
-    centres = (ledger.means - ledger.cells.centre) @ spread.metric
+    centres = spread.embedded_means
     counts = pool.counts
     short = ~pool.empty & (np.abs(counts) <= 4 * atom)
     weights = np.abs(pool.basis[short])
-    local = weights @ centres / weights.sum(axis=1, keepdims=True)
+    local = sparse_if_large(weights) @ centres / weights.sum(axis=1, keepdims=True)
     offsets = pool.embedded[short] - counts[short, None] * local
     open_lengths = (offsets**2).sum(axis=1) / (
         atom * np.where(counts[short] == 0, 2 * atom, np.abs(counts[short]))
     )
-    offsets = (residual.values - ledger.cells.centre) @ spread.metric
-    offsets -= residual.member @ centres / len(ledger.tallies)
+    offsets = pool.embedded_records - residual.member @ centres / len(ledger.tallies)
     peers = np.concatenate([open_lengths, (offsets**2).sum(axis=1)])
     return peers[peers > 1e-9] if (peers > 1e-9).any() else np.ones(1)
 

@@ -40,6 +40,9 @@ class Spread:
         self.deviation[self.deviation == 0] = np.inf
         self.samples = len(movers)
         self.metric = self._metric(means, movers, rng)
+        self.embedded_means = (ledger.means - cells.centre) @ self.metric
+        self.embedded_sums = self.embedded_means * ledger.counts[:, None]
+        self.range_of_means = ledger.means.min(axis=0), ledger.means.max(axis=0)
 
         count = int(np.clip(_PHANTOMS_PER_RECORD * ledger.size, *_PHANTOMS))
         if len(cells.centre) > _SKETCH_WIDTH:
