@@ -60,7 +60,7 @@ def generate(rng):
         values = np.round(values * levels)
     if rng.random() < 0.25:
         values = values * 10.0 ** np.round(rng.normal(0, 1.2, d))
-    return values
+    return values if len(np.unique(values, axis=0)) >= 9 else generate(rng)
 
 
 def study_of(rng):

@@ -9,6 +9,7 @@ from unmean.arrays import Floats
 from unmean.attacks.domain import Domain
 from unmean.attacks.fit import ledgers_of
 from unmean.attacks.labels import has_usable_labels, solve_labels
+from unmean.attacks.lattice import lattice
 from unmean.attacks.ledger import Ledger
 from unmean.attacks.peel import peel
 from unmean.attacks.peel.bounds import grid_points
@@ -22,7 +23,7 @@ from unmean.findings import Finding, Recovery
 from unmean.findings.model import GRADES
 from unmean.transcript import Header, Transcript
 
-METHODS = ("auto", "tar", "peel")
+METHODS = ("auto", "tar", "peel", "lattice")
 TIME_LIMIT = 600.0
 
 
@@ -34,7 +35,8 @@ def recover(
         return Recovery(notes=(note,), complete=False)
     if method == "tar":
         return tar(transcript)
-    return _in_user_units(_peel_all(transcript, time.monotonic() + time_limit), transcript.header)
+    attack = lattice if method == "lattice" else _peel_all
+    return _in_user_units(attack(transcript, time.monotonic() + time_limit), transcript.header)
 
 
 def _peel_all(transcript: Transcript, deadline: float) -> Recovery:

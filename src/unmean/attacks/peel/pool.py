@@ -76,7 +76,9 @@ class Pool:
             self.basis = np.vstack([self.basis, added])
             self._places = np.vstack([self._places, added @ self._spread.hard])
         residual = self._residual
-        self.embedded_records = (residual.values - residual.ledger.cells.centre) @ self._spread.metric
+        self.embedded_records = (
+            residual.values - residual.ledger.cells.centre
+        ) @ self._spread.metric
         taken = residual.member.T @ (residual.copies[:, None] * self.embedded_records)
         self.embedded_rows = self._spread.embedded_sums - taken
         self._rows = np.column_stack(
@@ -178,9 +180,9 @@ class Pool:
             np.argsort((lengths + pairs[plainest, 3] / 4)[fresh], kind="stable")[:most]
         ]
         picked = plainest[order]
-        combinations = self._vectors(first[picked], rows) + signs[picked].astype(np.float32) * self._vectors(
-            second[picked], rows
-        )
+        combinations = self._vectors(first[picked], rows) + signs[picked].astype(
+            np.float32
+        ) * self._vectors(second[picked], rows)
         return Offers(
             combinations * flips[picked].astype(np.float32),
             summed[picked, 0],

@@ -131,5 +131,3 @@ def leaves_rows_possible(
         return False
     sums, left, slack = sums[~emptied], left[~emptied], slack[~emptied]
     return bool(ledger.domain.holds(sums / left + centre, slack / left).all())
-
-
