@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from unmean.errors import InputError
     from unmean.findings import Finding, GroupSum, Term
+    from unmean.papers import reproduce
+    from unmean.papers.page import Reproduction
     from unmean.report.results import Result, ViewResult
     from unmean.scoring.rates import Rate
     from unmean.transcript import Header, Message, Transcript, read_transcript
@@ -20,6 +22,7 @@ __all__ = [
     "InputError",
     "Message",
     "Rate",
+    "Reproduction",
     "Result",
     "Term",
     "Transcript",
@@ -27,6 +30,7 @@ __all__ = [
     "attack",
     "audit",
     "read_transcript",
+    "reproduce",
     "simulate",
 ]
 
@@ -34,6 +38,8 @@ __all__ = [
 _HOMES = {
     "errors": ("InputError",),
     "findings": ("Finding", "GroupSum", "Term"),
+    "papers": ("reproduce",),
+    "papers.page": ("Reproduction",),
     "report.results": ("Result", "ViewResult"),
     "scoring.rates": ("Rate",),
     "transcript": ("Header", "Message", "Transcript", "read_transcript"),

@@ -179,3 +179,36 @@ def attack(
     with progress():
         result = unmean.attack(**_for_library(given))
     _finish(result, given)
+
+
+@app.command()
+def reproduce(
+    paper: Annotated[str, typer.Argument(metavar="PAPER", help="tar or hssp.")],
+    output: Annotated[
+        str,
+        typer.Option(
+            "-o",
+            "--output",
+            metavar="DIR",
+            help="The folder for index.html, the tables and the figures.",
+        ),
+    ],
+    quick: Annotated[
+        bool, typer.Option("--quick", help="A few runs only, to see that it works.")
+    ] = False,
+    faces: Annotated[
+        str | None,
+        typer.Option(
+            "--faces",
+            metavar="FILE",
+            help="The Olivetti faces as NPZ (default: scikit-learn's loader).",
+        ),
+    ] = None,
+    seed: flags.Seed = 0,
+    jobs: flags.Jobs = None,
+) -> None:
+    """Rerun a paper's experiments, and set the results beside its own."""
+    given = dict(locals())
+    with progress() as tell:
+        reproduction = unmean.reproduce(**given, progress=tell)
+    print(*reproduction.summary, printable(f"Open {reproduction.page}"), sep="\n")

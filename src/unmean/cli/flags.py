@@ -84,7 +84,7 @@ Step = Annotated[
     ),
 ]
 Method = Annotated[
-    str, _flag("--method", "NAME", "auto (the strongest that applies), tar or peel.")
+    str, _flag("--method", "NAME", "auto (the strongest that applies), tar, peel or lattice.")
 ]
 TimeLimit = Annotated[
     float, _flag("--time-limit", "SECONDS", "Stop each attack then, and report what it has.")
