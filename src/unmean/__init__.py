@@ -5,22 +5,30 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from unmean.errors import InputError
+    from unmean.federation.grouper import Grouper
     from unmean.findings import Finding, GroupSum, Term
     from unmean.papers import reproduce
     from unmean.papers.page import Reproduction
+    from unmean.report.comparison import Comparison, DefenceResult
     from unmean.report.results import Result, ViewResult
+    from unmean.scoring.nearness import NearCopies
     from unmean.scoring.rates import Rate
     from unmean.transcript import Header, Message, Transcript, read_transcript
     from unmean.workflows.attacking import attack
     from unmean.workflows.auditing import audit
+    from unmean.workflows.defending import defend
     from unmean.workflows.simulating import simulate
 
 __all__ = [
+    "Comparison",
+    "DefenceResult",
     "Finding",
     "GroupSum",
+    "Grouper",
     "Header",
     "InputError",
     "Message",
+    "NearCopies",
     "Rate",
     "Reproduction",
     "Result",
@@ -29,6 +37,7 @@ __all__ = [
     "ViewResult",
     "attack",
     "audit",
+    "defend",
     "read_transcript",
     "reproduce",
     "simulate",
@@ -38,6 +47,10 @@ __all__ = [
 _HOMES = {
     "errors": ("InputError",),
     "findings": ("Finding", "GroupSum", "Term"),
+    "federation.grouper": ("Grouper",),
+    "report.comparison": ("Comparison", "DefenceResult"),
+    "scoring.nearness": ("NearCopies",),
+    "workflows.defending": ("defend",),
     "papers": ("reproduce",),
     "papers.page": ("Reproduction",),
     "report.results": ("Result", "ViewResult"),

@@ -101,7 +101,7 @@ def membership_changes(labels: Ints) -> Any:
     `labels` is (rounds, unknowns), with -1 for an unknown that is in no disclosed sum. Row
     `t * k + j` belongs to round t and cluster j, where k is the largest label plus one.
     """
-    k = int(labels.max()) + 1
+    k = max(1, int(labels.max()) + 1)
     before = np.vstack([np.full_like(labels[:1], -1), labels[:-1]])
     rounds, columns = np.nonzero(labels != before)
     clusters = np.concatenate([labels[rounds, columns], before[rounds, columns]])

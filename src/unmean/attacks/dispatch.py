@@ -1,5 +1,6 @@
 """Choosing the attacks that apply to a transcript, and joining what they find."""
 
+import re
 import time
 from dataclasses import replace
 
@@ -79,6 +80,13 @@ def _peel_party(
         everyone = ledger.party is None and ledger.size == header.n_records and not ledger.resampled
         own = [seed for seed in seeds if everyone and seed.grade != "guess"]
         found = _peel_ledger(ledger, own, deadline)
+        if size := _declared_group_size(header):  # it adds an attack, and softens nothing
+            whole = peel(ledger, [], deadline, atom=size)
+            found = replace(
+                found,
+                groups=max(found.groups, whole.groups, key=len),
+                complete=found.complete and whole.complete,
+            )
         records = _merged(records, list(found.records))
         if len(ledgers) == 1 and own:
             # With the seed taken out, the same value found again is a second record.
@@ -96,6 +104,11 @@ def _peel_party(
 
 
 _BESIDE_SEED = "a second record, equal to a seed"
+
+
+def _declared_group_size(header: Header) -> int:
+    declared = (re.fullmatch(r"group:([2-9]|[1-9][0-9])", defence) for defence in header.defences)
+    return next((int(match[1]) for match in declared if match), 0)
 
 
 def _peel_ledger(ledger: Ledger, seeds: list[Finding], deadline: float) -> Recovery:

@@ -79,7 +79,7 @@ def _outcomes(transcript: Transcript) -> dict[str | None, list[_Outcome]]:
         ):
             if (
                 previous is None
-                and one.number > 0
+                and (one.number > 0 or len(rounds) == 1)
                 and transcript.header.start is None
                 and one.overall.centroids is not None
             ):
@@ -92,6 +92,8 @@ def _outcomes(transcript: Transcript) -> dict[str | None, list[_Outcome]]:
                     "unknown",
                     ("centroids", one.number),
                 )
+                if len(rounds) == 1:  # final centroids are the means of their own cells
+                    first.centroids, first.basis = first.means, "assumed"
                 outcomes.setdefault(None, []).append(first)
             for message in (*one.parties, one.overall):
                 centroids, basis = used_centroids(message, one, previous, last_used)

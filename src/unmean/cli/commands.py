@@ -82,6 +82,8 @@ def audit(
     header: flags.Header = None,
     range: flags.Range = None,
     step: flags.Step = None,
+    defence: flags.Defence = None,
+    sensitive: flags.Sensitive = None,
     method: flags.Method = "auto",
     time_limit: flags.TimeLimit = 600,
     jobs: flags.Jobs = None,
@@ -128,6 +130,8 @@ def simulate(
     header: flags.Header = None,
     range: flags.Range = None,
     step: flags.Step = None,
+    defence: flags.Defence = None,
+    sensitive: flags.Sensitive = None,
 ) -> None:
     """Run federated k-means on a table, and write what one observer sees."""
     given = dict(locals())
@@ -179,6 +183,50 @@ def attack(
     with progress():
         result = unmean.attack(**_for_library(given))
     _finish(result, given)
+
+
+@app.command()
+def defend(
+    data: flags.Data,
+    k: flags.K,
+    defence: flags.Defence = None,
+    sensitive: flags.Sensitive = None,
+    view: flags.View = "clients",
+    repeats: flags.Repeats = None,
+    restarts: flags.Restarts = 1,
+    init: flags.Init = "uniform",
+    max_rounds: flags.MaxRounds = 300,
+    seed: flags.Seed = 0,
+    clients: flags.Clients = None,
+    client_column: flags.ClientColumn = None,
+    columns: flags.Columns = None,
+    id_column: flags.IdColumn = None,
+    one_hot: flags.OneHot = None,
+    standardize: flags.Standardize = False,
+    drop_missing: flags.DropMissing = False,
+    decimal: flags.Decimal = None,
+    header: flags.Header = None,
+    range: flags.Range = None,
+    step: flags.Step = None,
+    time_limit: flags.TimeLimit = 600,
+    jobs: flags.Jobs = None,
+    json: flags.Json = None,
+    csv: flags.Csv = None,
+    redact: flags.Redact = False,
+) -> None:
+    """Compare defences: what each stops, and what it costs. Each --defence is tried alone."""
+    given = dict(locals())
+    check_targets([json, csv], [data])
+    with progress() as tell:
+        compared = unmean.defend(**_for_library(given), progress=tell)
+    from unmean.report import comparison, export
+
+    shown = compared.redacted() if redact else compared
+    outputs = {
+        json: lambda: export.as_json(shown.to_dict()),
+        csv: lambda: comparison.comparison_csv(shown),
+    }
+    deliver(comparison.describe_comparison(shown), outputs)
 
 
 @app.command()

@@ -97,6 +97,19 @@ Jobs = Annotated[
     int | None, _flag("--jobs", "N", "Processes to use (default: all cores, when it pays).")
 ]
 
+Defence = Annotated[
+    list[str] | None,
+    _flag(
+        "--defence",
+        "NAME[:PARAM]",
+        "min-size:5, round:2, final-only, dp:1[,radius][,aggregator] or group:3; may be repeated.",
+    ),
+]
+Sensitive = Annotated[
+    list[str] | None,
+    _flag("--sensitive", "A,B", "Features in which no group may share a rare value."),
+]
+
 Json = Annotated[
     str | None, _flag("--json", "FILE", "Write the result as JSON; - is standard output.")
 ]

@@ -98,7 +98,7 @@ def _from_array(array: Any, names: tuple[str, ...] | None, options: TableOptions
     chosen = any(options.get(key) for key in ("columns", "id_column", "client_column", "one_hot"))
     if not chosen and flat.dtype.kind in "biuf":
         values = as_float64(flat)
-        if -MAX_MAGNITUDE <= values.min() and values.max() <= MAX_MAGNITUDE:  # false for NaN
+        if values.min() >= -MAX_MAGNITUDE and values.max() <= MAX_MAGNITUDE:  # false for NaN
             return Table(values, names, image_shape=image_shape)
     import pandas as pd
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from unmean.errors import InputError, one_of, whole_number
+from unmean.federation.defences import Defences, parse_defences
 from unmean.transcript.fields import MAX_CLUSTERS
 
 STARTS = ("uniform", "k-means++", "random")
@@ -24,6 +25,8 @@ class StudyOptions(TypedDict, total=False):
     standardize: bool
     range: str | Sequence[Any] | None
     step: str | float | Sequence[float | None] | None
+    defence: str | Sequence[str] | None
+    sensitive: str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,15 @@ class Settings:
     standardize: bool = False
     range: Any = None  # None: the data's own
     step: Any = None
+    defence: str | Sequence[str] | None = None
+    sensitive: str | Sequence[str] | None = None
+
+    @property
+    def defences(self) -> Defences:
+        return parse_defences(self.defence)
 
     def __post_init__(self) -> None:
+        parse_defences(self.defence)
         whole_number("--restarts", self.restarts, 1, MAX_RESTARTS)
         whole_number("--max-rounds", self.max_rounds, 1)
         whole_number("--seed", self.seed, 0)

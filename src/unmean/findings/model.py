@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from unmean.arrays import Floats
 from unmean.transcript import RunId
 
@@ -81,6 +83,13 @@ class GroupSum:
     terms: tuple[Term, ...] = field(default=(), repr=False)  # their sum is the mean as sent
     lower: Floats | None = field(default=None, repr=False)
     upper: Floats | None = field(default=None, repr=False)
+
+    @property
+    def shared_features(self) -> list[int]:
+        """Where the bounds meet, so that every member has the mean's value."""
+        if self.lower is None or self.upper is None:
+            return []
+        return np.flatnonzero(np.isclose(self.lower, self.upper, rtol=1e-12, atol=1e-9)).tolist()
 
     @property
     def evidence(self) -> str:

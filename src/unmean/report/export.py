@@ -63,6 +63,9 @@ def _view(view: ViewResult) -> dict[str, Any]:
             "exposed_groups": view.exposed_groups,
             "tar": view.tar,
             "tar_offered": view.tar_offered,
+            "near_copies": view.near_copies
+            and view.near_copies._asdict() | {"above_control": view.near_copies.above_control},
+            "shared_values": view.shared_values,
             "fits": view.fits,
             "complete": view.complete,
             "notes": list(view.notes),
@@ -124,6 +127,7 @@ def _group(group: GroupSum) -> dict[str, Any]:
     return (
         {"size": group.size, "grade": group.grade, "party": group.party}
         | _present({key: _numbers(values) for key, values in numbers.items()})
+        | {"shared_features": group.shared_features}
         | {"evidence": group.evidence, "terms": [term._asdict() for term in group.terms]}
     )
 

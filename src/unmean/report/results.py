@@ -8,6 +8,7 @@ import numpy as np
 
 from unmean.files import PathLike, write_text
 from unmean.findings import Finding, GroupSum, Term
+from unmean.scoring.nearness import NearCopies
 from unmean.scoring.rates import Rate
 
 
@@ -41,6 +42,8 @@ class ViewResult:
     exposed_groups: int | None = None
     tar: int | None = None  # rows among TAR's guesses
     tar_offered: int | None = None
+    near_copies: NearCopies | None = None  # measured under noise, rounding or grouping
+    shared_values: int | None = None  # rows whose rare sensitive value is determined
     seed: int | None = None
     repeats: Repeats | None = None
 

@@ -21,6 +21,8 @@ def headline(result: Result) -> str:
     view = worst_view(result)
     if result.leaks:
         return "LEAK"
+    if any(view.near_copies and view.near_copies.above_control for view in result.views):
+        return "NEAR COPIES"
     if any(view.ceiling or (view.repeats and view.repeats.mean_ceiling) for view in result.views):
         return "EXPOSED"
     if (
@@ -47,6 +49,15 @@ def verdict(result: Result) -> list[str]:
         sentences.append(
             f"The means of {plural(len(groups), 'small group')} are given away{' too' * result.leaks}."
         )
+    copies = [one.near_copies for one in result.views if one.near_copies]
+    if copies:
+        most = max(copies, key=lambda near: near.members - near.control)
+        luck = "more than luck" if most.above_control else "no more than luck"
+        sentences.append(f"Near copies of {most} of the rows come out, which is {luck}.")
+    if view.shared_values and not view.recovered:
+        sentences.append(
+            f"A rare value of {plural(view.shared_values, 'row')} is given away by groups in which all have it."
+        )
     if result.outlook:
         outlook = result.outlook
         sentences.append(
@@ -55,6 +66,8 @@ def verdict(result: Result) -> list[str]:
         )
     if result.leaks:
         sentences.append("A recovered row has no name on it until someone links it to one.")
+    if result.leaks and "repeats" in result.settings:
+        sentences.append("`unmean defend` shows what stops it, and at what cost.")
     return sentences
 
 

@@ -123,14 +123,21 @@ class Ceilings:
     """The ceiling of each view of one simulation."""
 
     def __init__(self, simulation: Simulation, values: Floats, last: int | None) -> None:
-        self._values = values
+        self._values, self._defences = values, simulation.defences
+        last = 1 if simulation.defences.final_only else last
         self._parts = [
             trajectories(site, [run.histories[index] for run in simulation.runs], last)
             for index, site in enumerate(simulation.study.sites)
         ]
 
     def of(self, view: str) -> Exposure:
-        return self._site_by_site if view == "clients" else self._joint
+        privacy, by_site = (
+            self._defences.privacy,
+            view == "clients" and not self._defences.final_only,
+        )
+        if privacy and not (privacy.by_aggregator and by_site):
+            return NOTHING  # noisy sums determine nothing
+        return self._site_by_site if by_site else self._joint
 
     @cached_property
     def _joint(self) -> Exposure:

@@ -1,26 +1,28 @@
 """`audit`: simulate, attack the transcript, score against the data."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from typing import Unpack
 
 import numpy as np
 
-from unmean.attacks import METHODS, TIME_LIMIT, recover
+from unmean.attacks import METHODS, TIME_LIMIT
 from unmean.data import Data, Table, TableOptions
 from unmean.errors import one_of, positive_number, whole_number
-from unmean.federation.lloyd import Simulation, run_study
-from unmean.federation.settings import ClusterCounts, Settings
-from unmean.federation.study import Study, prepare
-from unmean.federation.views import check_view, restrict
+from unmean.federation import guarantees
+from unmean.federation.lloyd import run_study
+from unmean.federation.settings import ClusterCounts
+from unmean.federation.study import prepare
+from unmean.federation.views import check_view
 from unmean.report.results import Outlook, Repeats, Result, ViewResult
 from unmean.scoring.ceiling import Ceilings
 from unmean.scoring.matching import Matcher
+from unmean.scoring.nearness import NearCopies, pooled
 from unmean.scoring.rates import Rate
 from unmean.tasks import Progress, Workers
 from unmean.workflows import assumptions
-from unmean.workflows.observing import scored
 from unmean.workflows.options import Options, as_recorded, only, table_and_settings
+from unmean.workflows.trial import Trial
 
 DEFAULT_VIEWS = ("clients", "totals", "means")
 MAX_REPEATS = 100_000
@@ -53,25 +55,25 @@ def audit(
     table, settings = table_and_settings(data, k, options)
     repeats = repeats_for(table, repeats, _SMALL_REPEATS)
     views = DEFAULT_VIEWS if view is None else (view,)
+    study = prepare(table, settings)
     trial = Trial(
-        prepare(table, settings), settings, Matcher(table), views, last, method, time_limit
+        study, settings, Matcher(table), views, last, method, time_limit, settings.defences.blurs
     )
 
     tallies = [_Tally() for _ in views]
     emptied = 0
-    for observed, had_empty in workers.map(
-        "Auditing", trial, range(settings.seed, settings.seed + repeats)
-    ):
-        emptied += had_empty
-        for tally, one in zip(tallies, observed, strict=True):
+    for outcome in workers.map("Auditing", trial, range(settings.seed, settings.seed + repeats)):
+        emptied += outcome.emptied
+        for tally, one in zip(tallies, outcome.views, strict=True):
             tally.add(one)
-    notices = list(table.notices)
+    notices = [*table.notices, *study.notices]
     if emptied:
         notices.append(
             f"A cluster was empty, and kept its centroid, in {emptied} of {repeats} repeat(s)."
         )
     from_data = settings.range is None or settings.step is None
     stated = assumptions.of_study(trial.study, settings, repeats, last)
+    stated += guarantees.statements(settings)
     stated += [*assumptions.of_observer(trial.study.header, from_data), assumptions.TERMS]
     used = asdict(settings) | only(options, TableOptions)
     return Result(
@@ -100,35 +102,6 @@ def repeats_for(table: Table, repeats: int | None, if_small: int) -> int:
     return whole_number("--repeats", repeats, 1, MAX_REPEATS)
 
 
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """One repeat of an audit, as a function of its seed."""
-
-    study: Study
-    settings: Settings
-    matcher: Matcher
-    views: tuple[str, ...]
-    last: int | None = None
-    method: str = "auto"
-    time_limit: float = TIME_LIMIT
-
-    def __call__(self, seed: int) -> tuple[list[ViewResult], bool]:
-        simulation = run_study(self.study, replace(self.settings, seed=seed))
-        observed = [replace(view, seed=seed) for view in self.observe(simulation)]
-        return observed, any(run.emptied for run in simulation.runs)
-
-    def observe(self, simulation: Simulation) -> list[ViewResult]:
-        everything = simulation.transcript(labels="labels" in self.views)
-        ceilings = Ceilings(simulation, self.matcher.table.values, self.last)
-        holders = {site.name: site.members for site in self.study.sites}
-        observed = []
-        for view in self.views:
-            seen = restrict(everything, view, self.last)
-            recovery = recover(seen, self.method, self.time_limit)
-            observed.append(scored(view, seen, recovery, self.matcher, ceilings.of(view), holders))
-        return observed
-
-
 class _Tally:
     """One view's results over the repeats. Keeps the findings of the first repeat that leaks."""
 
@@ -137,6 +110,7 @@ class _Tally:
         self._figures: list[list[int]] = []
         self._rows: Counter[int] = Counter()
         self._notes: dict[str, None] = {}
+        self._copies: list[NearCopies] = []
         self._fits = self._complete = True
 
     def add(self, view: ViewResult) -> None:
@@ -159,6 +133,7 @@ class _Tally:
         )
         self._rows.update(finding.row for finding in recovered if finding.row is not None)
         self._notes |= dict.fromkeys(view.notes)
+        self._copies += [view.near_copies] if view.near_copies else []
         self._fits &= view.fits
         self._complete &= view.complete
 
@@ -175,6 +150,7 @@ class _Tally:
         return replace(
             self._shown,
             repeats=repeats,
+            near_copies=pooled(self._copies),
             notes=tuple(self._notes),
             fits=self._fits,
             complete=self._complete,
@@ -184,7 +160,7 @@ class _Tally:
 def _outlook(trial: Trial) -> Outlook | None:
     values = trial.matcher.table.values
     most = min(_OUTLOOK_K, len(np.unique(values, axis=0)))
-    if most < 3:
+    if most < 3 or trial.settings.defences.privacy:
         return None
     view = "totals" if "totals" in trial.views else trial.views[0]
     with_restarts, with_sweep = (

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Unpack
 
 from unmean.data import Data
+from unmean.federation.guarantees import statements
 from unmean.federation.lloyd import run_study
 from unmean.federation.settings import ClusterCounts
 from unmean.federation.study import prepare
@@ -30,5 +31,8 @@ def simulate(
     table, settings = table_and_settings(data, k, options)
     with one_blas_thread():
         simulation = run_study(prepare(table, settings), settings)
+    seen = "means" if settings.defences.final_only else seen
     transcript = restrict(simulation.transcript(labels=seen == "labels"), seen, last)
-    return replace(transcript, warnings=table.notices + transcript.warnings)
+    return replace(
+        transcript, warnings=(*table.notices, *transcript.warnings, *statements(settings)[1:])
+    )
