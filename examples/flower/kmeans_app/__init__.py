@@ -1,0 +1,1 @@
+"""Federated k-means as a Flower app."""

@@ -1,0 +1,1 @@
+"""Transcripts from real systems."""

@@ -1,0 +1,104 @@
+"""A plain history of centroids, which is what most people have logged."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from unmean.data import TableOptions, load_table
+from unmean.errors import InputError
+from unmean.transcript import Header, Message, Transcript
+from unmean.transcript.fields import Shapes
+
+SUFFIXES = (".npy", ".npz", ".csv", ".tsv", ".xlsx", ".parquet")
+_KEYS = {
+    "round": ("round", "iteration", "iter", "epoch"),
+    "cluster": ("cluster", "centroid", "cluster id", "centroid id"),
+    "run": ("run", "restart"),
+    "party": ("party", "client", "site"),
+    "count": ("count", "cluster size"),
+}
+
+
+def read_history(history: Any, options: TableOptions) -> Transcript:
+    """From a (rounds, k, d) array or NumPy file, or a long table with round and cluster columns."""
+    if isinstance(history, str | os.PathLike) and Path(history).suffix.lower() not in (
+        ".npy",
+        ".npz",
+    ):
+        from unmean.data.sheets import read_sheet
+
+        sheet = read_sheet(Path(history), options.get("header"))
+        return _from_long_table(sheet.frame, sheet.lines, sheet.notices, options)
+    if hasattr(history, "columns"):
+        return _from_long_table(history, None, (), options)
+    table = load_table(history)
+    if table.image_shape is None or len(table.image_shape) != 2:
+        raise InputError("A history of centroids must have the shape rounds x k x d.")
+    rounds = table.values.reshape(-1, *table.image_shape)
+    return _checked(
+        Header(), [Message(number, centroids=used) for number, used in enumerate(rounds)], ()
+    )
+
+
+def _from_long_table(
+    frame: Any, lines: Any, notices: tuple[str, ...], options: TableOptions
+) -> Transcript:
+    from unmean.data.cells import as_text
+    from unmean.data.columns import select_features
+
+    plain = {re.sub(r"[\s_]+", " ", str(name).strip().casefold()): name for name in frame.columns}
+    named = {
+        key: next((plain[n] for n in names if n in plain), None) for key, names in _KEYS.items()
+    }
+    if named["round"] is None or named["cluster"] is None:
+        raise InputError(
+            "A table of centroids needs a `round` and a `cluster` column. "
+            "To audit a table of records, use `unmean audit`."
+        )
+    reading: TableOptions = {"decimal": options.get("decimal")}
+    keys = [name for name in named.values() if name is not None]
+    table = select_features(frame.drop(columns=keys), lines, reading)
+    numbered = [str(name) for name in (named["round"], named["count"]) if name is not None]
+    numbers = select_features(frame, lines, {**reading, "columns": numbered}).values
+    if (numbers[:, 0] != np.round(numbers[:, 0])).any():
+        raise InputError(f"Column '{named['round']}' must hold whole numbers.")
+    run, party, cluster = (
+        [None] * len(frame) if named[key] is None else as_text(frame[named[key]]).tolist()
+        for key in ("run", "party", "cluster")
+    )
+    places: dict[tuple[Any, int, Any], dict[Any, int]] = {}
+    for row, number in enumerate(numbers[:, 0].tolist()):
+        if (
+            places.setdefault((run[row] or 0, int(number), party[row] or None), {}).setdefault(
+                cluster[row], row
+            )
+            != row
+        ):
+            raise InputError(
+                f"Round {int(number)} has cluster {cluster[row]} twice; add a `run` or `party` column."
+            )
+    messages = []
+    for (name, number, sender), clusters in places.items():
+        rows = [
+            clusters[label] for label in sorted(clusters, key=lambda label: (len(label), label))
+        ]
+        counts = numbers[rows, 1] if named["count"] is not None else None
+        # Centres that come with counts, or from one party, are a round's outcome.
+        if counts is None and sender is None:
+            messages.append(Message(number, name, centroids=table.values[rows]))
+        else:
+            messages.append(Message(number, name, sender, counts=counts, means=table.values[rows]))
+    return _checked(Header(table.features), messages, notices + table.notices)
+
+
+def _checked(header: Header, messages: list[Message], notices: tuple[str, ...]) -> Transcript:
+    shapes = Shapes(header)
+    for message in messages:
+        try:
+            shapes.check(message)
+        except InputError as error:
+            raise InputError(f"Round {message.round}: {error}") from error
+    return Transcript(header, tuple(messages), notices)
