@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from unmean.errors import InputError
     from unmean.federation.grouper import Grouper
     from unmean.findings import Finding, GroupSum, Term
+    from unmean.integrations.recorder import Recorder
     from unmean.papers import reproduce
     from unmean.papers.page import Reproduction
     from unmean.report.comparison import Comparison, DefenceResult
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from unmean.scoring.nearness import NearCopies
     from unmean.scoring.rates import Rate
     from unmean.transcript import Header, Message, Transcript, read_transcript
+    from unmean.workflows.asserting import assert_no_leak
     from unmean.workflows.attacking import attack
     from unmean.workflows.auditing import audit
     from unmean.workflows.defending import defend
@@ -30,11 +32,13 @@ __all__ = [
     "Message",
     "NearCopies",
     "Rate",
+    "Recorder",
     "Reproduction",
     "Result",
     "Term",
     "Transcript",
     "ViewResult",
+    "assert_no_leak",
     "attack",
     "audit",
     "defend",
@@ -51,6 +55,8 @@ _HOMES = {
     "report.comparison": ("Comparison", "DefenceResult"),
     "scoring.nearness": ("NearCopies",),
     "workflows.defending": ("defend",),
+    "integrations.recorder": ("Recorder",),
+    "workflows.asserting": ("assert_no_leak",),
     "papers": ("reproduce",),
     "papers.page": ("Reproduction",),
     "report.results": ("Result", "ViewResult"),

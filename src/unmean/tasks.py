@@ -1,14 +1,15 @@
 """Running independent tasks, on all cores once they prove slow enough to pay for the start-up."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from unmean.errors import whole_number
+from unmean.errors import InputError, import_extra, whole_number
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -16,6 +17,7 @@ Progress = Callable[[str, int, int], None]
 """Called with what is being done, how many steps are finished, and how many there are."""
 
 _WORKER_START_SECONDS = 5
+_CONNECT_SECONDS = 10
 
 
 @cache
@@ -34,6 +36,7 @@ def one_blas_thread() -> Any:
 class Workers:
     jobs: int | None = None  # None: all cores, when worth it
     progress: Progress | None = None
+    scheduler: str | None = None  # of a Dask cluster, which then takes the place of the cores
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs != -1:
@@ -43,14 +46,45 @@ class Workers:
         self, label: str, task: Callable[[Item], Outcome], items: Sequence[Item]
     ) -> Iterator[Outcome]:
         """The outcomes, in the order of the items."""
-        self.tell(label, 0, len(items))
-        for done, outcome in enumerate(self._outcomes(task, items), 1):
-            self.tell(label, done, len(items))
+        outcomes = (
+            self._outcomes(task, items) if self.scheduler is None else self._on_cluster(task, items)
+        )
+        return self.counted(label, outcomes, len(items))
+
+    def counted(self, label: str, outcomes: Iterable[Outcome], total: int) -> Iterator[Outcome]:
+        tell = self.progress or (lambda label, done, total: None)
+        tell(label, 0, total)
+        for done, outcome in enumerate(outcomes, 1):
+            tell(label, done, total)
             yield outcome
 
-    def tell(self, label: str, done: int, total: int) -> None:
-        if self.progress:
-            self.progress(label, done, total)
+    @contextmanager
+    def cluster(self) -> Iterator[Any]:
+        distributed = import_extra("distributed", "dask")
+        try:
+            client = distributed.Client(
+                self.scheduler, timeout=_CONNECT_SECONDS, set_as_default=False
+            )
+        except (OSError, ValueError) as error:
+            raise InputError(f"No Dask scheduler answers at {self.scheduler}.") from error
+        with client:
+            try:
+                client.wait_for_workers(1, timeout=6 * _CONNECT_SECONDS)
+                yield client
+            except (TimeoutError, distributed.KilledWorker) as error:
+                raise InputError(
+                    f"The cluster at {self.scheduler} has no worker that can do the work."
+                ) from error
+
+    def _on_cluster(
+        self, task: Callable[[Item], Outcome], items: Sequence[Item]
+    ) -> Iterator[Outcome]:
+        with self.cluster() as client:
+            shared = client.submit(
+                _identity, task, pure=False
+            )  # sent once, and kept if a worker is lost
+            for future in [client.submit(_run, shared, item, pure=False) for item in items]:
+                yield future.result()
 
     def _outcomes(
         self, task: Callable[[Item], Outcome], items: Sequence[Item]
@@ -75,6 +109,10 @@ class Workers:
         return self.jobs is not None or (
             spent > 1 and spent / (done + 1) * left > _WORKER_START_SECONDS
         )
+
+
+def _identity(value: Item) -> Item:
+    return value
 
 
 def _run(task: Callable[[Item], Outcome], item: Item) -> Outcome:

@@ -14,7 +14,7 @@ from unmean.attacks.precision import precision_of
 from unmean.findings import Finding, Recovery, Term
 from unmean.hssp.orthogonal import apparent_rank, orthogonal_mod_q
 from unmean.transcript import Transcript
-from unmean.transcript.rounds import runs_of, sums_of
+from unmean.transcript.rounds import runs_of
 
 MAX_RECORDS = 150  # beyond this one LLL takes hours
 _MOST_DECIMALS = 9
@@ -26,8 +26,8 @@ def lattice(transcript: Transcript, deadline: float) -> Recovery:
     sizes: dict[str | None, int] = {}
     for rounds in runs_of(transcript).values():
         for one in rounds:
-            for message in [p for p in one.parties if sums_of(p) is not None] or [one.overall]:
-                if (sums := sums_of(message)) is None or not np.isfinite(sums).all():
+            for message in [p for p in one.parties if p.outcome_sums is not None] or [one.overall]:
+                if (sums := message.outcome_sums) is None or not np.isfinite(sums).all():
                     continue
                 for cluster, row in enumerate(sums):
                     term = Term(1, "sums", one.run, one.number, message.party, cluster)

@@ -1,6 +1,7 @@
 """How exact a transcript's numbers are. Every numerical tolerance in the attacks starts here."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -47,12 +48,12 @@ def apparent_precision(numbers: Floats) -> Precision:
     digits, decimals = _digits_and_decimals(numbers)
     with np.errstate(over="ignore"):
         narrow = numbers.astype(np.float32)
-    widened = np.array_equal(narrow, numbers) and digits.max() > 9
-    if widened or (
-        digits.max() > 6 and all(float(str(a)) == b for a, b in zip(narrow, numbers, strict=True))
-    ):
-        if np.mean(decimals == decimals.max()) < 0.7 or widened:
-            return Precision(FLOAT32 if widened else 2 * FLOAT32)
+    if np.array_equal(narrow, numbers) and digits.max() > 9:
+        return Precision(FLOAT32)
+    # Or float32 in its shortest spelling, which has no fixed number of decimals.
+    spelled_narrow = all(float(str(a)) == b for a, b in zip(narrow, numbers, strict=True))
+    if spelled_narrow and digits.max() > 6 and np.mean(decimals == decimals.max()) < 0.7:
+        return Precision(2 * FLOAT32)
     if digits.max() > _FULL_DIGITS:
         return Precision()
     if np.mean(digits == digits.max()) > np.mean(decimals == decimals.max()):
@@ -84,7 +85,7 @@ def _means_are_exact(transcript: Transcript) -> bool:
     numbers are short by chance, not rounded."""
     compared = False
     for rounds in runs_of(transcript).values():
-        for one, following in zip(rounds, rounds[1:], strict=False):
+        for one, following in pairwise(rounds):
             announced = following.overall.centroids
             means = means_of(one.overall) if one.overall.means is None else None
             if means is not None and announced is not None and means.shape == announced.shape:

@@ -34,6 +34,7 @@ class _Outcome:
     basis: Literal["stated", "assumed", "unknown"]
     source: tuple[str, int]
     counts: Floats | None = None
+    may_be_start: bool = False  # and so no outcome at all
 
     @property
     def maybe_empty(self) -> Mask:
@@ -64,7 +65,7 @@ def tallies_from_means(
             for o in outcomes
             if o.counts is not None
         ]
-        if len(series[party]) < len(outcomes):
+        if any(o.counts is None and not o.may_be_start for o in outcomes):
             note = "Some rounds' cluster sizes could not be worked out from the centroids, so they were not attacked."
             said += Recovery(notes=(note,), complete=False)
     return series, said
@@ -79,11 +80,10 @@ def _outcomes(transcript: Transcript) -> dict[str | None, list[_Outcome]]:
         ):
             if (
                 previous is None
-                and (one.number > 0 or len(rounds) == 1)
                 and transcript.header.start is None
                 and one.overall.centroids is not None
             ):
-                # A log that begins midway begins with the means of a round that it does not show.
+                # A log that begins midway, as it may, begins with the means of a round that it does not show.
                 first = _Outcome(
                     one.run,
                     one.number - 1,
@@ -92,6 +92,7 @@ def _outcomes(transcript: Transcript) -> dict[str | None, list[_Outcome]]:
                     "unknown",
                     ("centroids", one.number),
                 )
+                first.may_be_start = len(rounds) > 1
                 if len(rounds) == 1:  # final centroids are the means of their own cells
                     first.centroids, first.basis = first.means, "assumed"
                 outcomes.setdefault(None, []).append(first)
@@ -117,7 +118,8 @@ class _Solver:
     def __init__(
         self, outcomes: list[_Outcome], n: int | None, transcript: Transcript, precision: Precision
     ) -> None:
-        self._outcomes, self._n = outcomes, n
+        self._outcomes, self._n = [o for o in outcomes if not o.may_be_start] or outcomes, n
+        self._possible_starts = [o for o in outcomes if o.may_be_start]
         self._most = min(n or transcript.header.n_records or MOST_RECORDS, 10 * MOST_RECORDS)
         every = np.concatenate([outcome.means for outcome in outcomes])
         every = every[np.isfinite(every).all(axis=1)]
@@ -149,6 +151,10 @@ class _Solver:
                 return
             while self._extend():
                 pass
+            for outcome in self._possible_starts:
+                outcome.counts = (
+                    self._counts_of(outcome) if outcome.counts is None else outcome.counts
+                )
             if all(outcome.counts is not None for outcome in self._outcomes):
                 return
             self._outcomes = [outcome for outcome in self._outcomes if outcome.counts is None]

@@ -8,7 +8,7 @@ import numpy as np
 from unmean.arrays import Floats, Ints
 from unmean.findings import Term
 from unmean.transcript import Message, RunId, Transcript
-from unmean.transcript.rounds import Round, means_of, runs_of, sums_of
+from unmean.transcript.rounds import Round, means_of, runs_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ def tallies_by_party(transcript: Transcript) -> dict[str | None, list[Tally]]:
             counted = 0.0
             for message in (*one.parties, one.overall):
                 centroids, basis = used_centroids(message, one, previous, last_used)
-                sums = sums_of(message)
+                sums = message.outcome_sums
                 if sums is None or message.counts is None or not np.isfinite(sums).all():
                     continue
                 if centroids is not None and centroids.shape != sums.shape:

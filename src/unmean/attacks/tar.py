@@ -12,7 +12,7 @@ from unmean.arrays import Floats, Ints
 from unmean.attacks.criterion import solved_unknowns
 from unmean.findings import Finding, Recovery, Term
 from unmean.transcript import Message, Transcript
-from unmean.transcript.rounds import runs_of, sums_of
+from unmean.transcript.rounds import runs_of
 
 MAX_ROWS = 400  # exact elimination is cubic; a longer run is attacked on its last rounds
 _ROUNDOFF = 16 * np.finfo(float).eps
@@ -78,9 +78,9 @@ def tar(transcript: Transcript) -> Recovery:
     for rounds in runs_of(transcript).values():
         series: dict[tuple[str | None, int], list[tuple[Message, Floats]]] = {}
         for one in rounds:
-            parties = [party for party in one.parties if sums_of(party) is not None]
+            parties = [party for party in one.parties if party.outcome_sums is not None]
             for message in parties or [one.overall]:
-                rows = message.centroids if centroids_only else sums_of(message)
+                rows = message.centroids if centroids_only else message.outcome_sums
                 if rows is not None and np.isfinite(rows).all():
                     series.setdefault((message.party, len(rows)), []).append((message, rows))
         for (_, k), disclosed in series.items():
@@ -98,7 +98,7 @@ def _findings(disclosed: list[tuple[Message, Floats]], transcript: Transcript) -
         terms = []
         for row in np.flatnonzero(weights).tolist():
             message = disclosed[row // k][0]
-            field = "centroids" if sums_of(message) is None else "sums"
+            field = "centroids" if message.outcome_sums is None else "sums"
             place = (message.run, message.round, message.party, row % k)
             terms.append(Term(float(weights[row]), field, *place))
         values = transcript.header.to_user_units(weights @ sums.reshape(-1, width))

@@ -13,6 +13,7 @@ BAD_INPUT = 2
 def main() -> None:
     # Being terminated unwinds as Ctrl-C does, so that no draft of an output is left behind.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app(prog_name="unmean")
     except InputError as error:

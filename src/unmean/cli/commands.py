@@ -47,6 +47,12 @@ def _for_library(given: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in given.items() if name not in _OUTPUT_FLAGS}
 
 
+def _pages() -> Any:
+    from unmean.report import document  # Matplotlib is slow to import
+
+    return document
+
+
 def _finish(result: "Result", given: dict[str, Any]) -> None:
     from unmean.report import export, terminal
 
@@ -54,6 +60,7 @@ def _finish(result: "Result", given: dict[str, Any]) -> None:
     outputs = {
         given["json"]: lambda: export.as_json(shown.to_dict()),
         given["csv"]: lambda: export.findings_csv(shown),
+        given["report"]: lambda: _pages().result_page(shown),
     }
     deliver(terminal.describe(shown), outputs)
     if given["fail_on_leak"] and result.leaks:
@@ -87,14 +94,16 @@ def audit(
     method: flags.Method = "auto",
     time_limit: flags.TimeLimit = 600,
     jobs: flags.Jobs = None,
+    scheduler: flags.Scheduler = None,
     json: flags.Json = None,
     csv: flags.Csv = None,
+    report: flags.Report = None,
     redact: flags.Redact = False,
     fail_on_leak: flags.FailOnLeak = False,
 ) -> None:
     """Say which rows of a table federated k-means would give away."""
     given = dict(locals())
-    check_targets([json, csv], [data])
+    check_targets([json, csv, report], [data])
     with progress() as tell:
         result = unmean.audit(**_for_library(given), progress=tell)
     _finish(result, given)
@@ -153,7 +162,11 @@ def simulate(
 @app.command()
 def attack(
     transcript: Annotated[
-        str, typer.Argument(metavar="TRANSCRIPT", help="A transcript (JSON Lines, gzipped or not).")
+        str,
+        typer.Argument(
+            metavar="TRANSCRIPT",
+            help="A transcript, or a history of centroids (NPY, NPZ or a long table).",
+        ),
     ],
     truth: Annotated[
         str | None,
@@ -163,6 +176,7 @@ def attack(
     last: flags.Last = None,
     range: flags.Range = None,
     step: flags.Step = None,
+    n_records: flags.NRecords = None,
     method: flags.Method = "auto",
     time_limit: flags.TimeLimit = 600,
     client_column: flags.ClientColumn = None,
@@ -174,12 +188,13 @@ def attack(
     header: flags.Header = None,
     json: flags.Json = None,
     csv: flags.Csv = None,
+    report: flags.Report = None,
     redact: flags.Redact = False,
     fail_on_leak: flags.FailOnLeak = False,
 ) -> None:
     """Say which records can be read out of a transcript."""
     given = dict(locals())
-    check_targets([json, csv], [transcript, truth])
+    check_targets([json, csv, report], [transcript, truth])
     with progress():
         result = unmean.attack(**_for_library(given))
     _finish(result, given)
@@ -210,13 +225,15 @@ def defend(
     step: flags.Step = None,
     time_limit: flags.TimeLimit = 600,
     jobs: flags.Jobs = None,
+    scheduler: flags.Scheduler = None,
     json: flags.Json = None,
     csv: flags.Csv = None,
+    report: flags.Report = None,
     redact: flags.Redact = False,
 ) -> None:
     """Compare defences: what each stops, and what it costs. Each --defence is tried alone."""
     given = dict(locals())
-    check_targets([json, csv], [data])
+    check_targets([json, csv, report], [data])
     with progress() as tell:
         compared = unmean.defend(**_for_library(given), progress=tell)
     from unmean.report import comparison, export
@@ -225,6 +242,7 @@ def defend(
     outputs = {
         json: lambda: export.as_json(shown.to_dict()),
         csv: lambda: comparison.comparison_csv(shown),
+        report: lambda: _pages().comparison_page(shown),
     }
     deliver(comparison.describe_comparison(shown), outputs)
 
@@ -254,6 +272,7 @@ def reproduce(
     ] = None,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = None,
+    scheduler: flags.Scheduler = None,
 ) -> None:
     """Rerun a paper's experiments, and set the results beside its own."""
     given = dict(locals())

@@ -83,6 +83,10 @@ Step = Annotated[
         "The grid that the observer knows: one, one a feature with commas, or none.",
     ),
 ]
+NRecords = Annotated[
+    int | None,
+    _flag("--n-records", "N", "The number of records, where the transcript does not say."),
+]
 Method = Annotated[
     str, _flag("--method", "NAME", "auto (the strongest that applies), tar, peel or lattice.")
 ]
@@ -116,6 +120,8 @@ Json = Annotated[
 Csv = Annotated[
     str | None, _flag("--csv", "FILE", "Write the result as CSV; - is standard output.")
 ]
+Report = Annotated[str | None, _flag("--report", "FILE", "Write a self-contained HTML report.")]
+Scheduler = Annotated[str | None, _flag("--scheduler", "ADDRESS", "Run on this Dask cluster.")]
 Redact = Annotated[
     bool,
     _flag("--redact", None, "Give row numbers and counts only: no values, ids, ranges or sums."),

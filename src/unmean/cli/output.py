@@ -29,7 +29,7 @@ def deliver(
     """Write each named output. The summary gives way to one that takes standard output."""
     for target, content in outputs.items():
         if target == STANDARD_OUTPUT:
-            sys.stdout.write(content())
+            sys.stdout.buffer.write(content().encode(errors="replace"))
         elif target is not None:
             write_text(target, content())
     stream = sys.stderr if STANDARD_OUTPUT in outputs else sys.stdout
@@ -40,9 +40,7 @@ def deliver(
     else:
         from unmean.report.terminal import as_text
 
-        print(
-            as_text(summary).encode(stream.encoding, "replace").decode(stream.encoding), file=stream
-        )
+        print(as_text(summary), file=stream)
 
 
 @contextmanager

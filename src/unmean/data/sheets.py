@@ -18,6 +18,7 @@ from unmean.data.cells import as_text, is_missing, looks_numeric
 from unmean.errors import InputError
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")  # on a tie, those that are rarer inside cells win
+_OTHER_FORMATS = (".xls", ".ods", ".numbers", ".pkl", ".pickle", ".json", ".jsonl", ".gz")
 _SAMPLE_ROWS = 200
 _TOTALS = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
@@ -25,18 +26,32 @@ _TOTALS = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 @dataclass(frozen=True)
 class Sheet:
     frame: pd.DataFrame
-    lines: Ints
+    lines: Ints | None
     notices: tuple[str, ...]
 
 
-def read_parquet(path: Path) -> pd.DataFrame:
+def read_sheet(path: Path, header: bool | None, decimal: str | None = None) -> Sheet:
+    suffix = path.suffix.lower()
+    if suffix in _OTHER_FORMATS:
+        raise InputError(f"{path}: save the table as CSV, XLSX, Parquet, NPY or NPZ.")
+    try:
+        if suffix in (".parquet", ".pq") or path.is_dir():
+            return Sheet(_read_parquet(path), None, ())
+        if suffix in (".xlsx", ".xlsm"):
+            return _read_workbook(path, header)
+        return _read_delimited(path, header, decimal)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
     try:
         return pd.read_parquet(path)
     except (pyarrow.ArrowException, ValueError) as error:
         raise InputError(f"{path} is not a Parquet file or a folder of them.") from error
 
 
-def read_workbook(path: Path, header: bool | None, decimal: str | None) -> Sheet:
+def _read_workbook(path: Path, header: bool | None) -> Sheet:
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles, which are of no concern
             book = pd.read_excel(
@@ -49,13 +64,13 @@ def read_workbook(path: Path, header: bool | None, decimal: str | None) -> Sheet
         raise InputError(f"{path} is empty.")
     cells = book[filled[0]]
     sheet = _find_table(cells.apply(as_text), header, path)
-    typed = cells.loc[sheet.lines - 1, sheet.frame.attrs["positions"]].replace("", None)
+    typed = cells.loc[sheet.frame.index, sheet.frame.attrs["positions"]].replace("", None)
     frame = typed.infer_objects().set_axis(sheet.frame.columns, axis=1)
     others = (f"Read the sheet '{filled[0]}', the first of {len(filled)}.",) * (len(filled) > 1)
     return Sheet(frame, sheet.lines, others + sheet.notices)
 
 
-def read_delimited(path: Path, header: bool | None, decimal: str | None) -> Sheet:
+def _read_delimited(path: Path, header: bool | None, decimal: str | None) -> Sheet:
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:

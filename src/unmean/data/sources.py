@@ -40,20 +40,11 @@ def load_table(data: Data, **options: Unpack[TableOptions]) -> Table:
 def _from_file(path: Path, options: TableOptions) -> Table:
     if not path.exists():
         raise InputError(f"No such file: {path}. The bundled data sets are {', '.join(BUNDLED)}.")
-    suffix = path.suffix.lower()
-    try:
-        if suffix in (".npy", ".npz"):
-            return _from_numpy_file(path, options)
-        from unmean.data import sheets
+    if path.suffix.lower() in (".npy", ".npz"):
+        return _from_numpy_file(path, options)
+    from unmean.data.sheets import read_sheet  # pandas is slow to import
 
-        if suffix in (".parquet", ".pq") or path.is_dir():
-            return _from_frame(sheets.read_parquet(path), None, (), options)
-        if suffix in (".xls", ".ods", ".numbers", ".pkl", ".pickle", ".json", ".jsonl", ".gz"):
-            raise InputError(f"{path}: save the table as CSV, XLSX, Parquet, NPY or NPZ.")
-        read = sheets.read_workbook if suffix in (".xlsx", ".xlsm") else sheets.read_delimited
-        sheet = read(path, options.get("header"), options.get("decimal"))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    sheet = read_sheet(path, options.get("header"), options.get("decimal"))
     return _from_frame(sheet.frame, sheet.lines, sheet.notices, options)
 
 
@@ -72,6 +63,8 @@ def _from_numpy_file(path: Path, options: TableOptions) -> Table:
         else:
             with loaded:
                 arrays = {name: np.asarray(loaded[name]) for name in loaded.files}
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except (ValueError, EOFError, MemoryError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{path} is not a NumPy file of plain numbers (pickled objects are never loaded)."

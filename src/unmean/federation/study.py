@@ -14,7 +14,7 @@ from unmean.federation.settings import MAX_CLIENTS, Settings
 from unmean.transcript import Header
 from unmean.transcript.knowledge import with_knowledge
 
-_DEFAULT_CLIENTS = 3
+DEFAULT_CLIENTS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +146,7 @@ def _harmless_values(table: Table, settings: Settings, actual: Header) -> dict[i
 def deal(table: Table, clients: int | None) -> dict[str, slice | Ints]:
     """Who holds which rows: by the client column, or else dealt in turn like cards."""
     if table.parties is None:
-        count = clients or min(_DEFAULT_CLIENTS, len(table.values))
+        count = clients or min(DEFAULT_CLIENTS, len(table.values))
         if count > len(table.values):
             raise InputError(f"--clients is {count}, but there are {len(table.values)} rows.")
         return {f"client-{turn + 1}": slice(turn, None, count) for turn in range(count)}

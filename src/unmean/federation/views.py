@@ -6,7 +6,7 @@ import numpy as np
 
 from unmean.errors import InputError, one_of, whole_number
 from unmean.transcript import Message, Transcript
-from unmean.transcript.rounds import Round, means_of, runs_of, sums_of
+from unmean.transcript.rounds import Round, means_of, runs_of
 
 OBSERVERS = {
     "clients": "an ordinary server",
@@ -64,7 +64,7 @@ def _seen(one: Round, view: str) -> list[Message]:
         broadcast = Message(one.number, one.run, centroids=overall.centroids, seeds=overall.seeds)
         return [broadcast, *(replace(party, labels=None) for party in one.parties)]
     if view == "sums":
-        return [Message(one.number, one.run, sums=sums_of(overall))]
+        return [Message(one.number, one.run, sums=overall.outcome_sums)]
     if view == "labels":
         return [overall, *(party for party in one.parties if party.labels is not None)]
     return [replace(overall, labels=None)]

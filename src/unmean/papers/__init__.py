@@ -17,12 +17,13 @@ def reproduce(
     faces: Data | None = None,
     seed: int = 0,
     jobs: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Reproduction:
     """Rerun the experiments of `paper` ("tar" or "hssp"); write CSV, figures and index.html."""
     paper = one_of("The paper", paper, ("tar", "hssp"))
     whole_number("--seed", seed, 0)
-    workers = Workers(jobs or (1 if quick else -1), progress)
+    workers = Workers(jobs or (1 if quick else -1), progress, scheduler)
     prepare_folder(Path(output))
     if paper == "tar":
         from unmean.papers.tar_page import tar_page

@@ -130,7 +130,7 @@ def compare(task: tuple[Floats, tuple[int, int]]) -> tuple[dict[str, int], dict[
         records = [
             f for f in recover(seen, method).records if f.grade != "guess" or method == "tar"
         ]
-        found[name] = len(set(matcher.score(records, {})[1]) - {None})
+        found[name] = len({finding.row for finding in matcher.score(records, {})} - {None})
     columns, sizes = np.unique(member.reshape(M, N), axis=1, return_counts=True)
     found["ceiling"] = int((determined(columns) & (sizes == 1)).sum())
     return found, _lattice_attacks(hssp.random_instance(N, M, number))

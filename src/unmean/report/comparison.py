@@ -117,6 +117,16 @@ class Comparison:
     def save_csv(self, path: PathLike) -> None:
         write_text(path, comparison_csv(self))
 
+    def save_report(self, path: PathLike) -> None:
+        from unmean.report.document import comparison_page
+
+        write_text(path, comparison_page(self))
+
+    def _repr_html_(self) -> str:
+        from unmean.report.document import comparison_page, in_frame
+
+        return in_frame(comparison_page(self))
+
     def __repr__(self) -> str:
         return as_text(describe_comparison(self))
 

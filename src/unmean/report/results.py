@@ -8,6 +8,7 @@ import numpy as np
 
 from unmean.files import PathLike, write_text
 from unmean.findings import Finding, GroupSum, Term
+from unmean.report.exhibits import Backdrop, Exhibit
 from unmean.scoring.nearness import NearCopies
 from unmean.scoring.rates import Rate
 
@@ -46,6 +47,7 @@ class ViewResult:
     shared_values: int | None = None  # rows whose rare sensitive value is determined
     seed: int | None = None
     repeats: Repeats | None = None
+    exhibit: Exhibit | None = field(default=None, repr=False, compare=False)  # for the report
 
     @property
     def recovered(self) -> tuple[Finding, ...]:
@@ -91,6 +93,7 @@ class Result:
     notices: tuple[str, ...] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
     is_redacted: bool = False
+    backdrop: Backdrop = field(default_factory=Backdrop, compare=False)  # for the report
 
     @property
     def leaks(self) -> bool:
@@ -122,6 +125,7 @@ class Result:
         views = tuple(
             replace(
                 view,
+                exhibit=None,
                 records=tuple(
                     Finding(
                         nothing,
@@ -146,7 +150,14 @@ class Result:
         settings = {
             key: value for key, value in self.settings.items() if key not in ("range", "step")
         }
-        return replace(self, views=views, features=(), settings=settings, is_redacted=True)
+        return replace(
+            self,
+            views=views,
+            features=(),
+            backdrop=Backdrop(elaborate=self.backdrop.elaborate),
+            settings=settings,
+            is_redacted=True,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """The findings format, version 1 (docs/formats.md)."""
@@ -163,6 +174,17 @@ class Result:
         from unmean.report.export import findings_csv
 
         write_text(path, findings_csv(self))
+
+    def save_report(self, path: PathLike) -> None:
+        """One self-contained HTML page. It runs further attacks, to show growth and defences."""
+        from unmean.report.document import result_page
+
+        write_text(path, result_page(self))
+
+    def _repr_html_(self) -> str:
+        from unmean.report.document import in_frame, result_page
+
+        return in_frame(result_page(self, elaborate=False))
 
     def __repr__(self) -> str:
         from unmean.report.terminal import as_text, describe

@@ -3,19 +3,24 @@
 import io
 from collections.abc import Iterable, Iterator
 
-from rich import box
 from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from unmean.arrays import Floats
-from unmean.federation.views import OBSERVERS
 from unmean.findings import Finding
 from unmean.report.results import Result, ViewResult
 from unmean.report.text import amount, number, printable
 from unmean.report.verdict import verdict, worst_view
 
+_SHORT_NAMES = {
+    "clients": "server",
+    "totals": "server, secure aggregation",
+    "means": "outsider",
+    "sums": "sees total sums",
+    "labels": "server, told labels",
+}
 _ROWS_SHOWN = 3
 _FEATURES_SHOWN = 6
 _RISKIEST_SHOWN = 3
@@ -35,9 +40,9 @@ def plain(text: object, style: str = "") -> Text:
 
 def table_of(rows: list[list[str]]) -> Table:
     """The first row holds the headings."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = Table(box=None, pad_edge=False)
     for heading in rows[0]:
-        table.add_column(plain(heading), overflow="fold")
+        table.add_column(plain(heading), overflow="fold", header_style="underline")
     for row in rows[1:]:
         table.add_row(*map(plain, row))
     return table
@@ -96,19 +101,21 @@ def notes(result: Result) -> list[str]:
 def observer_rows(result: Result) -> list[list[str]]:
     first = result.views[0]
     whole = f" of {result.n_records:,}" if result.n_records else ""
-    rows = [["view", "observer", "recovered" + whole]]
+    rows = [["view", "observer", "recovered"]]
     if first.repeats and first.repeats.leaking.trials > 1:
-        rows[0] += ["ceiling", "TAR", "repeats that leak"]
+        rows[0] += ["ceiling", "TAR", "repeats leaking"]
     else:
         rows[0] += ["ceiling", "TAR"] * first.scored + ["proven", "likely", "guesses"]
-    return rows + [[view.view, OBSERVERS[view.view], *_figures(view)] for view in result.views]
+    return rows + [
+        [view.view, _SHORT_NAMES[view.view], *_figures(view, whole)] for view in result.views
+    ]
 
 
-def _figures(view: ViewResult) -> list[str]:
+def _figures(view: ViewResult, whole: str) -> list[str]:
     if (repeats := view.repeats) and repeats.leaking.trials > 1:
         tar = f"{repeats.mean_tar:.1f} of {repeats.mean_tar_offered:.1f}"
         return [
-            f"{repeats.mean_recovered:.1f}",
+            f"{repeats.mean_recovered:.1f}{whole}",
             f"{repeats.mean_ceiling:.1f}",
             tar,
             str(repeats.leaking),
@@ -117,7 +124,7 @@ def _figures(view: ViewResult) -> list[str]:
     ceiling = "unknown" if view.ceiling is None else amount(view.ceiling)
     scored = [ceiling, f"{view.tar} of {view.tar_offered}"] * view.scored
     counts = (grades.count("proven"), grades.count("likely"), len(view.guesses))
-    return [amount(len(grades)), *scored, *map(amount, counts)]
+    return [amount(len(grades)) + whole, *scored, *map(amount, counts)]
 
 
 def finding_title(finding: Finding) -> str:

@@ -4,7 +4,7 @@ from unmean.federation.views import OBSERVERS
 from unmean.report.results import Result, ViewResult
 from unmean.report.text import amount, plural
 
-_WORTH_SAYING = 0.01  # chance that a non-member matches
+_WORTH_SAYING = 0.02  # chance that a non-member matches
 
 
 def worst_view(result: Result) -> ViewResult:
@@ -45,10 +45,8 @@ def verdict(result: Result) -> list[str]:
         *(_leak(result, view) if result.leaks else _no_leak(result, view)),
     ]
     groups = [group for group in view.groups if group.grade != "guess"]
-    if groups:
-        sentences.append(
-            f"The means of {plural(len(groups), 'small group')} are given away{' too' * result.leaks}."
-        )
+    if groups and not result.leaks:
+        sentences.append(f"The means of {plural(len(groups), 'small group')} are given away.")
     copies = [one.near_copies for one in result.views if one.near_copies]
     if copies:
         most = max(copies, key=lambda near: near.members - near.control)

@@ -16,10 +16,11 @@ _CONSTANT_ROUNDOFF = 1e-6  # relative; enough for a float32 transcript
 
 
 class Matcher:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, whole_range: tuple[Floats, Floats] | None = None) -> None:
+        """`whole_range` is that of the data set, if the table is only a part of one."""
         self.table = table
         values = table.values
-        lower, upper = value_range(values)
+        lower, upper = whole_range or value_range(values)
         self.span = np.where(upper > lower, upper - lower, np.inf)
         roundoff = _CONSTANT_ROUNDOFF * np.maximum(np.abs(upper), 1)
         self._tolerance = np.where(upper > lower, MATCH_SHARE * (upper - lower), roundoff)
@@ -40,41 +41,53 @@ class Matcher:
         rows, errors = rows[errors <= 1], errors[errors <= 1]
         return rows[np.lexsort((rows, errors))]
 
-    def score(
-        self, findings: Sequence[Finding], holders: dict[str, Ints]
-    ) -> tuple[list[Finding], list[int | None]]:
-        """Each finding with its row, and the rows' places in the table. A row answers for one
-        finding only, unless both are guesses; among equal rows, the party's own come first."""
-        table, claimed = self.table, set()
-        scored: list[Finding] = list(findings)
-        places: list[int | None] = [None] * len(findings)
-        for index in sorted(
-            range(len(findings)),
-            key=lambda i: (findings[i].grade == "guess", findings[i].party is None),
-        ):
-            finding = findings[index]
+    def error(self, value: Floats, place: int) -> float:
+        """The largest difference from a row, as a share of that feature's range."""
+        return float((np.abs(value - self.table.values[place]) / self.span).max())
+
+    def score(self, findings: Sequence[Finding], holders: dict[str, Ints]) -> list[Finding]:
+        """Each finding with its row. Among equal rows, the party's own come first."""
+        options = []
+        for finding in findings:
             rows = self.matches(finding.values)
             if len(rows) > 1 and finding.party in holders:
                 rows = rows[np.argsort(~np.isin(rows, holders[str(finding.party)]), kind="stable")]
-            free = (int(row) for row in rows if row not in claimed)
-            place = next(free, int(rows[0]) if len(rows) and finding.grade == "guess" else None)
-            if place is None:
-                continue
-            claimed.add(place)
-            original = table.values[place]
-            places[index] = place
-            scored[index] = replace(
-                finding,
-                row=table.row(place),
-                line=table.line(place),
-                id=None if table.ids is None else str(table.ids[place]),
-                original=original,
-                error=float((np.abs(finding.values - original) / self.span).max()),
-            )
-        return scored, places
+            options.append(rows[: len(findings)].tolist())
+        places = claim(findings, options)
+        return [
+            f if place is None else self._as_row(f, place)
+            for f, place in zip(findings, places, strict=True)
+        ]
+
+    def _as_row(self, finding: Finding, place: int) -> Finding:
+        table = self.table
+        return replace(
+            finding,
+            row=table.row(place),
+            line=table.line(place),
+            id=None if table.ids is None else str(table.ids[place]),
+            original=table.values[place].copy(),
+            error=self.error(finding.values, place),
+        )
 
     @cached_property
     def chance(self) -> float:
         """How often a non-member would match: the share of rows that match another row."""
         sample = self.table.values[:: 1 + len(self.table.values) // _SAMPLE]
         return float(np.mean([len(self.matches(row)) > 1 for row in sample]))
+
+
+def claim(findings: Sequence[Finding], options: Sequence[Sequence[int]]) -> list[int | None]:
+    """Gives each finding the first of its matching rows that is still free: a row answers for one
+    finding only. Guesses choose last, and may share a row."""
+    claimed: set[int | None] = set()
+    rows: list[int | None] = [None] * len(findings)
+    order = sorted(
+        range(len(findings)),
+        key=lambda i: (findings[i].grade == "guess", findings[i].party is None),
+    )
+    for index in order:
+        shared = options[index][0] if options[index] and findings[index].grade == "guess" else None
+        rows[index] = next((row for row in options[index] if row not in claimed), shared)
+        claimed.add(rows[index])
+    return rows

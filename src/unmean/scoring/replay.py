@@ -13,6 +13,7 @@ from unmean.transcript import Transcript
 from unmean.transcript.rounds import Round, means_of, runs_of
 
 _ROUNDOFF_PILES_UP = 256
+_MOST_TRIED = 20
 _LEAST_AGREEMENT = 0.8  # of rounds; a record on a boundary may have gone the other way
 
 
@@ -27,24 +28,28 @@ def replay(transcript: Transcript, table: Table) -> tuple[Exposure | None, dict[
     sent = transcript.header.to_sent_units(table.values)
     places = np.arange(len(sent))
     for holdings in _possible_holdings(table, parties):
-        total: Exposure | None = NOTHING
-        for party, held in holdings.items():
-            part = _replay_site(
-                Site(party or "", places[held], sent[held]), party, runs, transcript, table
-            )
-            total = None if part is None or total is None else total + part
-        if total is not None:
-            return total, {party: places[held] for party, held in holdings.items() if party}
+        total, holders = NOTHING, {}
+        for party in parties or [None]:
+            # Platforms name parties in their own ways, so each may be any holding that is left.
+            for name in sorted(holdings, key=lambda name: name != party)[:_MOST_TRIED]:
+                site = Site(name, places[holdings[name]], sent[holdings[name]])
+                if (part := _replay_site(site, party, runs, transcript, table)) is not None:
+                    total, holders[party] = total + part, site.members
+                    del holdings[name]
+                    break
+            else:
+                break
+        else:
+            return total, {party: members for party, members in holders.items() if party}
     return None, {}
 
 
-def _possible_holdings(table: Table, parties: list[str]) -> list[dict[str | None, slice | Ints]]:
+def _possible_holdings(table: Table, parties: list[str]) -> list[dict[str, slice | Ints]]:
     n = len(table.values)
     if not parties:
-        return [{None: slice(None)}]
+        return [{"": slice(None)}]
     if table.parties is not None:
-        held = deal(table, None)
-        return [{party: held[party] for party in parties}] if set(parties) <= set(held) else []
+        return [deal(table, None)]
     if len(parties) > n:
         return []
     in_turn = list(deal(table, len(parties)).values())

@@ -60,6 +60,14 @@ class Message:
     seeds: Floats | None = None  # (any, d)
     n_records: int | None = None
 
+    @property
+    def outcome_sums(self) -> Floats | None:
+        """The sums as sent, or as counts times means."""
+        if self.sums is not None or self.means is None or self.counts is None:
+            return self.sums
+        counts = self.counts[:, None]
+        return np.where(counts == 0, 0.0, counts * self.means)
+
 
 @dataclass(frozen=True, eq=False)
 class Transcript:
@@ -94,6 +102,20 @@ class Transcript:
         if counted:
             return "totals" if all(message.party is None for message in counted) else "clients"
         return "sums" if any(message.sums is not None for message in self.messages) else "means"
+
+    def row(self, place: tuple[Any, ...]) -> Floats:
+        """The row that evidence names by field, run, round, party and cluster. Without a line of
+        its own, the total of a round is that of its parties, and its centroids are theirs."""
+        key, run, number, party, cluster = place
+        lines = [m for m in self.messages if (m.run, m.round) == (run, number)]
+        own = [getattr(m, key) for m in lines if m.party == party and getattr(m, key) is not None]
+        if own or key != "sums":
+            return (own or [getattr(m, key) for m in lines if getattr(m, key) is not None])[0][
+                cluster
+            ]
+        return np.sum(
+            [sums[cluster] for m in lines if (sums := m.outcome_sums) is not None], axis=0
+        )
 
     def lines(self) -> Iterator[str]:
         yield header_line(self.header)

@@ -39,14 +39,6 @@ def runs_of(transcript: Transcript) -> dict[RunId, list[Round]]:
     return dict(runs)
 
 
-def sums_of(message: Message) -> Floats | None:
-    """The sums as sent, or as counts times means."""
-    if message.sums is not None or message.means is None or message.counts is None:
-        return message.sums
-    counts = message.counts[:, None]
-    return np.where(counts == 0, 0.0, counts * message.means)
-
-
 def means_of(message: Message) -> Floats | None:
     """The means as sent, or as sums over counts; NaN for an empty cluster."""
     if message.counts is None:
@@ -61,10 +53,10 @@ def _completed(overall: Message, parties: list[Message]) -> Message:
     used = [party.centroids for party in parties if party.centroids is not None]
     if overall.centroids is None and used and all(np.array_equal(used[0], one) for one in used):
         overall = replace(overall, centroids=used[0])
-    sums = [part for party in parties if (part := sums_of(party)) is not None]
+    sums = [part for party in parties if (part := party.outcome_sums) is not None]
     counts = [party.counts for party in parties if party.counts is not None]
     if overall.counts is None and counts and len(counts) >= len(sums) and overall.sums is None:
         overall = replace(overall, counts=np.sum(counts, axis=0))
-    if sums and sums_of(overall) is None and len(sums) >= len(counts):
+    if sums and overall.outcome_sums is None and len(sums) >= len(counts):
         overall = replace(overall, sums=np.sum(sums, axis=0))
     return overall

@@ -3,20 +3,17 @@
 import numpy as np
 
 from unmean.federation.settings import Settings
-from unmean.federation.study import Study
 from unmean.report.text import plural
 from unmean.transcript import Header
 
 
-def of_study(study: Study, settings: Settings, repeats: int, last: int | None) -> list[str]:
+def of_study(clients: int, settings: Settings, repeats: int, last: int | None) -> list[str]:
     ks = settings.k
     k = f"{ks[0]}..{ks[-1]}" if len(ks) == ks[-1] - ks[0] + 1 > 1 else ", ".join(map(str, ks))
     seeds = f"seed {settings.seed}"
     if repeats > 1:
-        seeds = (
-            f"means over seeds {settings.seed}..{settings.seed + repeats - 1}, with 95% intervals"
-        )
-    parts = [f"k = {k}", plural(len(study.sites), "client"), f"{settings.init} start"]
+        seeds = f"means over seeds {settings.seed}..{settings.seed + repeats - 1}"
+    parts = [f"k = {k}", plural(clients, "client"), f"{settings.init} start"]
     parts += [plural(settings.restarts, "restart")] * (settings.restarts > 1)
     parts += ["standardized features"] * settings.standardize
     parts += [f"only the last {plural(last or 0, 'round')} seen"] * (last is not None)
@@ -36,6 +33,4 @@ def of_observer(header: Header, from_data: bool) -> list[str]:
     ]
 
 
-TERMS = (
-    "Ceiling: rows that the sums determine. TAR: rows among the guesses of the published attack."
-)
+TERMS = "Ceiling: rows that the sums determine. TAR: rows among the published attack's guesses. Intervals are 95%."

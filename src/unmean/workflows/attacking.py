@@ -2,33 +2,37 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 
 from unmean.attacks import METHODS, TIME_LIMIT, recover
 from unmean.data import Data, Table, TableOptions, load_table
-from unmean.errors import InputError, one_of, positive_number
+from unmean.errors import InputError, one_of, positive_number, whole_number
 from unmean.federation.views import check_view, restrict
 from unmean.files import PathLike
+from unmean.integrations.history import SUFFIXES, read_history
+from unmean.report.exhibits import Backdrop, Elaboration, sample_of
 from unmean.report.results import Result
 from unmean.scoring.matching import Matcher
 from unmean.scoring.replay import replay
 from unmean.tasks import one_blas_thread
 from unmean.transcript import Transcript, read_transcript
+from unmean.transcript.fields import MAX_RECORDS
 from unmean.transcript.knowledge import with_knowledge
-from unmean.workflows import assumptions
+from unmean.workflows import assumptions, growth
 from unmean.workflows.observing import scored, unscored
-from unmean.workflows.options import as_recorded, reject_unknown
+from unmean.workflows.options import as_recorded, reject_unknown, source_name
 
 _NO_CEILING = (
     "The ceiling is unknown: assigning this data to the transcript's centroids does not give its "
-    "sums. It may be other data, or the parties may need --client-column."
+    "sums (as with sampling, a defence or other data; or the parties need --client-column)."
 )
 
 
 def attack(
-    transcript: Transcript | PathLike,
+    transcript: Transcript | PathLike | Data,
     *,
     truth: Data | None = None,
     view: str | None = None,
@@ -36,32 +40,50 @@ def attack(
     method: str = "auto",
     range: Any = None,
     step: Any = None,
+    n_records: int | None = None,
     time_limit: float = TIME_LIMIT,
     **options: Unpack[TableOptions],
 ) -> Result:
-    """Attack a transcript. `truth` is used only afterwards, to score the findings."""
+    """Attack a transcript, or a history of centroids. `truth` is used only afterwards, to score the findings."""
     reject_unknown(options, TableOptions)
     view, method = check_view(view, last), one_of("--method", method, METHODS)
     positive_number("--time-limit", time_limit)
-    whole = _load(transcript)
+    whole = _load(transcript, options)
     header = with_knowledge(whole.header, max(1, whole.n_features), range, step)
+    if n_records is not None:
+        header = replace(header, n_records=whole_number("--n-records", n_records, 1, MAX_RECORDS))
     seen = restrict(replace(whole, header=header), view, last)
     table = None if truth is None else _truth(truth, seen, options)
     stated = assumptions.of_observer(header, from_data=False)
     if header.defences:
         stated.append(f"Defences declared, not verified: {', '.join(header.defences)}.")
     settings = as_recorded(
-        {"view": view, "last": last, "method": method, "range": range, "step": step, **options}
+        {
+            "command": "attack",
+            "data": source_name(transcript),
+            "truth": source_name(truth),
+            "view": view,
+            "last": last,
+            "method": method,
+            "range": range,
+            "step": step,
+            "n_records": n_records,
+            **options,
+        }
     )
     with one_blas_thread():
         recovery = recover(seen, method, time_limit)
         result = Result(
-            (unscored(seen.view, recovery),), seen.features, header.n_records,
+            (unscored(seen.view, seen, recovery),), seen.features, header.n_records,
             assumptions=tuple(stated), notices=whole.warnings, settings=settings,
         )  # fmt: skip
-        if table is None:
-            return result
-        matcher = Matcher(table)
+        matcher = table and Matcher(table)
+        count = partial(
+            growth.recovered_rows, matcher=matcher, method=method, time_limit=time_limit
+        )
+        elaborate = partial(_elaboration, seen, count)
+        if table is None or matcher is None:
+            return replace(result, backdrop=Backdrop(elaborate=elaborate))
         exposure, holders = replay(seen, table)
         observed = scored(seen.view, seen, recovery, matcher, exposure, holders)
     # Findings that the supposed truth refutes wholesale say that it is not the truth.
@@ -73,6 +95,7 @@ def attack(
     return replace(
         result,
         views=(observed,),
+        backdrop=Backdrop(sample_of(table.values), table.image_shape, elaborate),
         n_records=len(table.values),
         chance_match=matcher.chance,
         assumptions=(*stated, assumptions.TERMS),
@@ -80,12 +103,17 @@ def attack(
     )
 
 
-def _load(transcript: Transcript | PathLike) -> Transcript:
-    if isinstance(transcript, str | os.PathLike):
+def _elaboration(transcript: Transcript, count: growth.Count) -> Elaboration:
+    with one_blas_thread():
+        return Elaboration(growth.by_rounds(transcript, count), growth.by_runs(transcript, count))
+
+
+def _load(transcript: Any, options: TableOptions) -> Transcript:
+    if isinstance(transcript, Transcript):
+        return transcript
+    if isinstance(transcript, str | os.PathLike) and not str(transcript).lower().endswith(SUFFIXES):
         return read_transcript(transcript)
-    if not isinstance(transcript, Transcript):
-        raise InputError(f"Expected a transcript or its path, got {type(transcript).__name__}.")
-    return transcript
+    return read_history(transcript, options)
 
 
 def _truth(truth: Data, transcript: Transcript, options: TableOptions) -> Table:

@@ -1,34 +1,39 @@
 """`audit`: simulate, attack the transcript, score against the data."""
 
-from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 
 from unmean.attacks import METHODS, TIME_LIMIT
-from unmean.data import Data, Table, TableOptions
+from unmean.data import Data, Table, TableOptions, load_table
 from unmean.errors import one_of, positive_number, whole_number
 from unmean.federation import guarantees
 from unmean.federation.lloyd import run_study
-from unmean.federation.settings import ClusterCounts
-from unmean.federation.study import prepare
+from unmean.federation.settings import ClusterCounts, Settings
+from unmean.federation.study import Study, prepare
 from unmean.federation.views import check_view
-from unmean.report.results import Outlook, Repeats, Result, ViewResult
+from unmean.report.comparison import Comparison
+from unmean.report.exhibits import Backdrop, Elaboration, sample_of
+from unmean.report.results import Outlook, Result, ViewResult
+from unmean.report.verdict import worst_view
 from unmean.scoring.ceiling import Ceilings
 from unmean.scoring.matching import Matcher
-from unmean.scoring.nearness import NearCopies, pooled
-from unmean.scoring.rates import Rate
-from unmean.tasks import Progress, Workers
-from unmean.workflows import assumptions
-from unmean.workflows.options import Options, as_recorded, only, table_and_settings
-from unmean.workflows.trial import Trial
+from unmean.tasks import Progress, Workers, one_blas_thread
+from unmean.workflows import assumptions, growth
+from unmean.workflows.defending import defend, privacy_obstacle
+from unmean.workflows.options import Options, as_recorded, only, settings_from, source_name
+from unmean.workflows.repeating import MAX_REPEATS, SMALL_ROWS, ViewTally, is_small, repeats_for
+from unmean.workflows.trial import Outcome, Trial
 
 DEFAULT_VIEWS = ("clients", "totals", "means")
-MAX_REPEATS = 100_000
 _SMALL_REPEATS = 20
-_SMALL_ROWS, _SMALL_CELLS = 2000, 200_000
 _OUTLOOK_RESTARTS, _OUTLOOK_K = 10, 10
+_REPORTED_DEFENCES = ("min-size:5", "dp:1,radius", "group:3", "group:5")
+_REPORT_REPEATS = 5
 
 
 def audit(
@@ -41,6 +46,7 @@ def audit(
     method: str = "auto",
     time_limit: float = TIME_LIMIT,
     jobs: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Result:
@@ -51,110 +57,131 @@ def audit(
     """
     view, method = check_view(view, last), one_of("--method", method, METHODS)
     positive_number("--time-limit", time_limit)
-    workers = Workers(jobs, progress)
-    table, settings = table_and_settings(data, k, options)
-    repeats = repeats_for(table, repeats, _SMALL_REPEATS)
+    workers, settings = Workers(jobs, progress, scheduler), settings_from(k, options)
+    reading: TableOptions = only(options, TableOptions)  # type: ignore[assignment]
     views = DEFAULT_VIEWS if view is None else (view,)
-    study = prepare(table, settings)
-    trial = Trial(
-        study, settings, Matcher(table), views, last, method, time_limit, settings.defences.blurs
-    )
+    recorded = {"command": "audit", "data": source_name(data), **asdict(settings), **reading}
+    recorded |= {"view": view, "last": last, "method": method}
+    notices: list[str] = []
+    if scheduler is not None:
+        from unmean.federation.partitions import is_parquet
+        from unmean.workflows.distributed import PartitionedTrial, needs_whole_table
 
-    tallies = [_Tally() for _ in views]
-    emptied = 0
-    for outcome in workers.map("Auditing", trial, range(settings.seed, settings.seed + repeats)):
-        emptied += outcome.emptied
-        for tally, one in zip(tallies, outcome.views, strict=True):
-            tally.add(one)
-    notices = [*table.notices, *study.notices]
-    if emptied:
-        notices.append(
-            f"A cluster was empty, and kept its centroid, in {emptied} of {repeats} repeat(s)."
+        if is_parquet(data) and needs_whole_table(settings, reading, view):
+            notices.append("These options need the whole table, so it was loaded here.")
+        elif is_parquet(data):
+            seeds = range(
+                settings.seed,
+                settings.seed
+                + whole_number("--repeats", 1 if repeats is None else repeats, 1, MAX_REPEATS),
+            )
+            with workers.cluster() as cluster:
+                spread = PartitionedTrial(
+                    cluster, Path(data), settings, reading, views, last, method, time_limit
+                )
+                observed, said = _gathered(
+                    workers.counted("Auditing", map(spread, seeds), len(seeds))
+                )
+            return Result(
+                observed, spread.features, spread.n_records,
+                assumptions=_assumptions(spread.study, len(spread.parties), settings, len(seeds), last),
+                notices=(*spread.notices, *said), settings=as_recorded(recorded | {"repeats": len(seeds)}),
+            )  # fmt: skip
+
+    table = load_table(data, **reading)
+    repeats = repeats_for(table, repeats, _SMALL_REPEATS)
+    with one_blas_thread():
+        study = prepare(table, settings)
+        trial = Trial(
+            study,
+            settings,
+            Matcher(table),
+            views,
+            last,
+            method,
+            time_limit,
+            settings.defences.blurs,
         )
-    from_data = settings.range is None or settings.step is None
-    stated = assumptions.of_study(trial.study, settings, repeats, last)
-    stated += guarantees.statements(settings)
-    stated += [*assumptions.of_observer(trial.study.header, from_data), assumptions.TERMS]
-    used = asdict(settings) | only(options, TableOptions)
-    return Result(
-        views=tuple(tally.result() for tally in tallies),
-        features=table.features,
-        n_records=len(table.values),
-        chance_match=trial.matcher.chance,
-        outlook=_outlook(trial)
-        if len(settings.k) == settings.restarts == 1 and is_small(table)
-        else None,
-        assumptions=tuple(stated),
-        notices=tuple(notices),
-        settings=as_recorded(
-            used | {"view": view, "last": last, "repeats": repeats, "method": method}
+        observed, said = _gathered(
+            workers.map("Auditing", trial, range(settings.seed, settings.seed + repeats))
+        )
+        plain_study = len(settings.k) == settings.restarts == 1 and is_small(table)
+        result = Result(
+            views=observed,
+            features=table.features,
+            n_records=len(table.values),
+            chance_match=trial.matcher.chance,
+            outlook=_outlook(trial) if plain_study else None,
+            assumptions=_assumptions(study, len(study.sites), settings, repeats, last),
+            notices=(*notices, *table.notices, *study.notices, *said),
+            settings=as_recorded(recorded | {"repeats": repeats}),
+        )
+    elaborate = partial(_elaboration, trial, worst_view(result), jobs)
+    return replace(result, backdrop=Backdrop(sample_of(table.values), table.image_shape, elaborate))
+
+
+def _gathered(outcomes: Iterable[Outcome]) -> tuple[tuple[ViewResult, ...], Sequence[str]]:
+    tallies: dict[str, ViewTally] = {}
+    emptied = []
+    for outcome in outcomes:
+        emptied.append(outcome.emptied)
+        for one in outcome.views:
+            tallies.setdefault(one.view, ViewTally()).add(one)
+    notice = f"A cluster was empty, and kept its centroid, in {sum(emptied)} of {len(emptied)} repeat(s)."
+    return tuple(tally.result() for tally in tallies.values()), [notice] * any(emptied)
+
+
+def _assumptions(
+    study: Study, clients: int, settings: Settings, repeats: int, last: int | None
+) -> tuple[str, ...]:
+    return (
+        *assumptions.of_study(clients, settings, repeats, last),
+        *guarantees.statements(settings),
+        *assumptions.of_observer(
+            study.header, from_data=settings.range is None or settings.step is None
         ),
+        assumptions.TERMS,
     )
 
 
-def is_small(table: Table) -> bool:
-    return len(table.values) <= _SMALL_ROWS and table.values.size <= _SMALL_CELLS
-
-
-def repeats_for(table: Table, repeats: int | None, if_small: int) -> int:
-    if repeats is None:
-        return if_small if is_small(table) else 1
-    return whole_number("--repeats", repeats, 1, MAX_REPEATS)
-
-
-class _Tally:
-    """One view's results over the repeats. Keeps the findings of the first repeat that leaks."""
-
-    def __init__(self) -> None:
-        self._shown: ViewResult | None = None
-        self._figures: list[list[int]] = []
-        self._rows: Counter[int] = Counter()
-        self._notes: dict[str, None] = {}
-        self._copies: list[NearCopies] = []
-        self._fits = self._complete = True
-
-    def add(self, view: ViewResult) -> None:
-        def interest(one: ViewResult) -> tuple[bool, bool]:
-            return bool(one.recovered), bool(one.recovered or one.ceiling)
-
-        if self._shown is None or interest(view) > interest(self._shown):
-            self._shown = view
-        recovered = view.recovered
-        seeds = sum(finding.kind == "seed" for finding in recovered)
-        self._figures.append(
-            [
-                len(recovered),
-                seeds,
-                view.ceiling or 0,
-                view.tar or 0,
-                view.tar_offered or 0,
-                view.wrong,
-            ]
+def _elaboration(trial: Trial, shown: ViewResult, jobs: int | None) -> Elaboration:
+    settings, table = replace(trial.settings, seed=shown.seed or 0), trial.matcher.table
+    restarts = (
+        _OUTLOOK_RESTARTS
+        if len(settings.k) == settings.restarts == 1 and is_small(table)
+        else settings.restarts
+    )
+    count = partial(
+        growth.recovered_rows,
+        matcher=trial.matcher,
+        method=trial.method,
+        time_limit=trial.time_limit,
+    )
+    with one_blas_thread():
+        own, more = (
+            trial.seen(run_study(trial.study, one).transcript(shown.view == "labels"), shown.view)
+            for one in (settings, replace(settings, restarts=restarts))
         )
-        self._rows.update(finding.row for finding in recovered if finding.row is not None)
-        self._notes |= dict.fromkeys(view.notes)
-        self._copies += [view.near_copies] if view.near_copies else []
-        self._fits &= view.fits
-        self._complete &= view.complete
+        elaboration = Elaboration(growth.by_rounds(own, count), growth.by_runs(more, count))
+    return replace(elaboration, comparison=_short_comparison(table, settings, shown.view, jobs))
 
-    def result(self) -> ViewResult:
-        assert self._shown is not None
-        figures, trials = np.array(self._figures), len(self._figures)
-        recovered, seeds, ceiling, tar, offered, _ = figures.mean(axis=0).tolist()
-        leaking, _, exposing, *_ = (figures > 0).sum(axis=0).tolist()
-        rates = {row: Rate(hits, trials) for row, hits in self._rows.items()}
-        repeats = Repeats(
-            Rate(leaking, trials), Rate(exposing, trials), recovered, seeds, ceiling, tar, offered,
-            int(figures[:, -1].sum()), rates,
-        )  # fmt: skip
-        return replace(
-            self._shown,
-            repeats=repeats,
-            near_copies=pooled(self._copies),
-            notes=tuple(self._notes),
-            fits=self._fits,
-            complete=self._complete,
+
+def _short_comparison(table: Table, settings: Settings, view: str, jobs: int | None) -> Comparison:
+    notices: tuple[str, ...] = ()
+    if len(table.values) > SMALL_ROWS:
+        kept = np.sort(np.random.default_rng(0).permutation(len(table.values))[:SMALL_ROWS])
+        table = Table(
+            table.values[kept],
+            table.features,
+            parties=None if table.parties is None else table.parties[kept],
         )
+        notices = (f"Compared on a random {SMALL_ROWS:,} rows; `unmean defend` uses all.",)
+    repeats = _REPORT_REPEATS if is_small(table) else 1
+    clients = min(settings.clients or 0, len(table.values)) or None
+    obstacle = privacy_obstacle(table, settings, repeats)
+    specs = [spec for spec in _REPORTED_DEFENCES if not (obstacle and spec.startswith("dp"))]
+    options = asdict(settings) | {"defence": specs, "clients": clients}
+    return defend(replace(table, notices=notices), view=view, repeats=repeats, jobs=jobs, **options)
 
 
 def _outlook(trial: Trial) -> Outlook | None:

@@ -15,7 +15,7 @@ from unmean.federation import guarantees, privacy
 from unmean.federation.client import Client
 from unmean.federation.lloyd import Simulation
 from unmean.federation.settings import ClusterCounts, Settings
-from unmean.federation.study import Study, prepare
+from unmean.federation.study import Study, deal, prepare
 from unmean.federation.views import OBSERVERS, check_view
 from unmean.report.comparison import Comparison, DefenceResult
 from unmean.report.results import ViewResult
@@ -24,8 +24,8 @@ from unmean.scoring.nearness import pooled
 from unmean.scoring.rates import Rate
 from unmean.tasks import Progress, Workers
 from unmean.workflows import assumptions
-from unmean.workflows.auditing import repeats_for
-from unmean.workflows.options import Options, as_recorded, only, table_and_settings
+from unmean.workflows.options import Options, as_recorded, only, source_name, table_and_settings
+from unmean.workflows.repeating import repeats_for
 from unmean.workflows.trial import Trial
 
 _SMALL_REPEATS = 10
@@ -51,6 +51,7 @@ def defend(
     repeats: int | None = None,
     time_limit: float = TIME_LIMIT,
     jobs: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Comparison:
@@ -60,14 +61,14 @@ def defend(
 
     observer = check_view(view, None) or "clients"
     positive_number("--time-limit", time_limit)
-    workers, asked = Workers(jobs, progress), options.pop("defence", None)
+    workers, asked = Workers(jobs, progress, scheduler), options.pop("defence", None)
     table, settings = table_and_settings(data, k, options)
     repeats = repeats_for(table, repeats, _SMALL_REPEATS)
     study = prepare(table, settings)
     specs, notices = (
         ([asked] if isinstance(asked, str) else list(asked), [])
         if asked
-        else _usual(study, settings, repeats)
+        else _usual(table, settings, repeats)
     )
     matcher = Matcher(table)
     trials = {
@@ -101,12 +102,13 @@ def defend(
             if trial.settings.defences.privacy
         ]
     stated = [
-        *assumptions.of_study(study, settings, repeats, None),
+        *assumptions.of_study(len(study.sites), settings, repeats, None),
         f"The observer is {OBSERVERS[observer]}, and knows the defence.",
         _COLUMNS,
     ]
     used = (
-        asdict(settings)
+        {"command": "defend", "data": source_name(data)}
+        | asdict(settings)
         | only(options, TableOptions)
         | {"view": observer, "repeats": repeats, "defence": asked}
     )
@@ -123,20 +125,19 @@ def defend(
     )
 
 
-def _usual(study: Study, settings: Settings, repeats: int) -> tuple[list[str], list[str]]:
+def privacy_obstacle(table: Table, settings: Settings, repeats: int) -> str:
+    """Why differential privacy is not compared unasked; empty if it is."""
     draws = 2 * repeats * privacy.ROUNDS * settings.restarts * sum(settings.k)
-    draws *= len(study.sites) * len(study.start_box[0])
+    draws *= len(deal(table, settings.clients)) * len(table.features)
     if not find_spec("opendp"):
-        skipped = [
-            "Differential privacy was left out: in a clone of unmean, run pip install '.[dp]'."
-        ]
-    elif draws > _MOST_NOISE_DRAWS:
-        skipped = [
-            "Differential privacy was left out, as slow on so wide a study; ask for it with --defence dp:1."
-        ]
-    else:
-        skipped = []
-    return [*_WITHOUT_GUARANTEE, *_PRIVATE * (not skipped), *_GROUPED], skipped
+        return "in a clone of unmean, run pip install '.[dp]'"
+    return "it is slow on so wide a study; add --defence dp:1" * (draws > _MOST_NOISE_DRAWS)
+
+
+def _usual(table: Table, settings: Settings, repeats: int) -> tuple[list[str], list[str]]:
+    if obstacle := privacy_obstacle(table, settings, repeats):
+        return [*_WITHOUT_GUARANTEE, *_GROUPED], [f"Differential privacy was left out: {obstacle}."]
+    return [*_WITHOUT_GUARANTEE, *_PRIVATE, *_GROUPED], []
 
 
 def _candidates(

@@ -1,6 +1,8 @@
 """The keyword options that `audit`, `simulate` and `defend` share."""
 
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from unmean.data import Data, Table, TableOptions, load_table
@@ -21,10 +23,19 @@ def reject_unknown(options: Mapping[str, Any], kind: type) -> None:
             raise TypeError(f"got an unexpected keyword argument {key!r}")
 
 
-def table_and_settings(data: Data, k: ClusterCounts, options: Options) -> tuple[Table, Settings]:
+def settings_from(k: ClusterCounts, options: Options) -> Settings:
     reject_unknown(options, Options)
-    settings = Settings(cluster_counts(k), **only(options, StudyOptions))
+    return Settings(cluster_counts(k), **only(options, StudyOptions))
+
+
+def table_and_settings(data: Data, k: ClusterCounts, options: Options) -> tuple[Table, Settings]:
+    settings = settings_from(k, options)
     return load_table(data, **only(options, TableOptions)), settings
+
+
+def source_name(data: Data) -> str | None:
+    """A file's name without its folders, which a report should not carry around."""
+    return Path(data).name if isinstance(data, str | os.PathLike) else None
 
 
 def as_recorded(values: Mapping[str, Any]) -> dict[str, Any]:

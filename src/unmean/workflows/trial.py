@@ -44,7 +44,7 @@ class Trial:
         copies = self._near_copies(seed) if self.with_control else {}
         observed = []
         for view in self.views:
-            seen = self._seen(everything, view)
+            seen = self.seen(everything, view)
             recovery = recover(seen, self.method, self.time_limit)
             result = scored(view, seen, recovery, self.matcher, ceilings.of(view), holders)
             shared = (
@@ -62,7 +62,7 @@ class Trial:
     def simulate(self, seed: int) -> Simulation:
         return run_study(self.study, replace(self.settings, seed=seed))
 
-    def _seen(self, everything: Transcript, view: str) -> Transcript:
+    def seen(self, everything: Transcript, view: str) -> Transcript:
         return restrict(
             everything, "means" if self.settings.defences.final_only else view, self.last
         )
@@ -83,7 +83,7 @@ class Trial:
         )
         copies = {}
         for view in self.views:
-            recovery = recover(self._seen(everything, view), self.method, self.time_limit)
+            recovery = recover(self.seen(everything, view), self.method, self.time_limit)
             points = [finding.values for finding in recovery.records] + [
                 g.mean for g in recovery.groups
             ]

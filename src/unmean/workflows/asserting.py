@@ -1,0 +1,20 @@
+"""One line for a platform's own test suite."""
+
+from typing import Any
+
+from unmean.workflows.attacking import attack
+
+
+def assert_no_leak(
+    transcript: Any, *, allow_inconclusive: bool = False, redact: bool = False, **options: Any
+) -> None:
+    """Fail, with the evidence, if `attack(transcript, **options)` recovers a record.
+
+    It also fails if the transcript could not be attacked in full or does not fit the model, since
+    that is not a clean result; a protocol with noise needs `allow_inconclusive=True`.
+    """
+    __tracebackhide__ = True  # pytest then points at the caller
+    result = attack(transcript, **options)
+    (view,) = result.views
+    if result.leaks or view.ceiling or not (allow_inconclusive or (view.fits and view.complete)):
+        raise AssertionError(repr(result.redacted() if redact else result))
