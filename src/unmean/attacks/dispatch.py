@@ -88,22 +88,11 @@ def _peel_party(
                 complete=found.complete and whole.complete,
             )
         records = _merged(records, list(found.records))
-        if len(ledgers) == 1 and own:
-            # With the seed taken out, the same value found again is a second record.
-            records = [
-                replace(record, reason=record.reason or _BESIDE_SEED)
-                if _among(record, own)
-                else record
-                for record in records
-            ]
         recovery += replace(found, records=())
     if not recovery.fits:
         domain = Domain.of(header, tallies[0].sums.shape[1])
         records = _merged(records, list(rough_guesses(tallies, domain).records))
     return replace(recovery, records=tuple(records))
-
-
-_BESIDE_SEED = "a second record, equal to a seed"
 
 
 def _declared_group_size(header: Header) -> int:
@@ -139,10 +128,6 @@ def _alike(finding: Finding, others: list[Finding]) -> list[int]:
     ]
 
 
-def _among(finding: Finding, others: list[Finding]) -> bool:
-    return bool(_alike(finding, others))
-
-
 def _merged(earlier: list[Finding], later: list[Finding]) -> list[Finding]:
     """Two searches may see the same record; each of the earlier ones stands for one later one."""
     merged, unclaimed = list(earlier), list(range(len(earlier)))
@@ -154,11 +139,7 @@ def _merged(earlier: list[Finding], later: list[Finding]) -> list[Finding]:
             ).tolist()
         )
         places = [place for place in unclaimed if place in near]
-        twins = (
-            []
-            if finding.reason == _BESIDE_SEED
-            else _alike(finding, [earlier[place] for place in places])
-        )
+        twins = _alike(finding, [earlier[place] for place in places])
         if not twins:
             merged.append(finding)
             continue

@@ -35,7 +35,7 @@ def solve_labels(ledger: Ledger) -> Recovery:
     places = cells.round_of[rows] * k + slots[rows]
     shape = (changes.shape[0] + k, len(cells))
     differences = sparse.csr_array((np.ones(len(rows)), (places, rows)), shape)
-    differences -= sparse.csr_array((np.ones(len(rows)), (places + k, rows)), shape)
+    differences = differences - sparse.csr_array((np.ones(len(rows)), (places + k, rows)), shape)
 
     solved = np.flatnonzero(determined(changes))
     if not solved.size:

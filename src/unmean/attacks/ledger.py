@@ -12,6 +12,7 @@ from unmean.attacks.domain import Domain
 from unmean.attacks.precision import FLOAT64, Precision
 from unmean.attacks.tallies import Tally
 from unmean.findings import MATCH_SHARE, Term
+from unmean.findings.model import CONSTANT_ROUNDOFF
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,11 +107,12 @@ class Ledger:
         span = np.where(
             self.domain.bounded, self.domain.upper - self.domain.lower, np.ptp(means, axis=0)
         )
-        blur = self.errors.of(np.ones(1))[0]
-        constant = span <= np.where(self.domain.bounded, 0, 2 * blur)
-        # Rounding that hides a feature's whole spread must not pass for a constant feature.
-        constant &= self.domain.bounded | (self.errors.per_row == 0)
-        return np.where(constant, np.inf, MATCH_SHARE * span)
+        tolerance = MATCH_SHARE * span
+        seems_constant = ~self.domain.bounded & (span <= 2 * self.errors.per_record)
+        tolerance[seems_constant] = CONSTANT_ROUNDOFF * np.maximum(
+            np.abs(means[0, seems_constant]), 1
+        )
+        return np.where(self.domain.lower == self.domain.upper, np.inf, tolerance)
 
     @cached_property
     def squares(self) -> tuple[Floats, Floats] | None:

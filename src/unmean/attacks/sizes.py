@@ -40,7 +40,7 @@ class _Outcome:
     def maybe_empty(self) -> Mask:
         """A centroid that stays put, or sits at the origin, may have no records."""
         still = False if self.centroids is None else (self.means == self.centroids).all(axis=1)
-        return still | ~self.means.any(axis=1) | np.isnan(self.means).any(axis=1)
+        return np.asarray(still | ~self.means.any(axis=1) | np.isnan(self.means).any(axis=1))
 
 
 def tallies_from_means(

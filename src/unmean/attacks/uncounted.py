@@ -122,7 +122,6 @@ def _counts(
             counts = ratios
     if counts is None:
         return None
-    basis = "unknown" if used is None else "stated"
     return Tally(
         message.run,
         message.round,
@@ -131,8 +130,8 @@ def _counts(
         sums,
         used,
         ("sums", message.round),
-        basis,
-    )  # type: ignore[arg-type]
+        "unknown" if used is None else "stated",
+    )
 
 
 def _rows_and_changes(

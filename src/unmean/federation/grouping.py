@@ -46,7 +46,8 @@ def form_groups(rows: Floats, size: int, harmless: Mapping[int, float]) -> Ints:
 
 def _blocks(rows: Floats, block: int) -> list[Ints]:
     """Halve along the widest feature until each part has `block` rows; the last has the rest."""
-    blocks, pending = [], [np.arange(len(rows))]
+    blocks: list[Ints] = []
+    pending: list[Ints] = [np.arange(len(rows))]
     while pending:
         part = pending.pop()
         if len(part) < 2 * block:

@@ -129,7 +129,8 @@ def step(
 ) -> tuple[dict[str, Tallied], int]:
     """Each client's counts and sums, and a checksum of the assignment. It keeps no state, so it
     can run again anywhere when a worker is lost."""
-    messages, checksum = {}, 0
+    messages: dict[str, Tallied] = {}
+    checksum = 0
     for site in sites_of(table, header, clients):
         client = Client(site.points, None, len(centroids))
         client.step(centroids)

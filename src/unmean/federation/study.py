@@ -175,7 +175,7 @@ def _check_knowledge(actual: Header, known: Header) -> None:
         if outside.any():
             name = actual.features[outside.argmax()]
             raise InputError(f"'{name}' has values outside --range.")
-    if known.step is not None and known.step is not actual.step:
+    if known.step is not None and actual.step is not None and known.step is not actual.step:
         multiple = actual.step / known.step
         off = np.isfinite(known.step) & ~np.isclose(multiple, np.round(multiple), atol=0)
         off &= (actual.lower != 0) | (actual.upper != 0)

@@ -15,6 +15,8 @@ GRADES: tuple[Grade, ...] = ("proven", "likely", "guess")
 MATCH_SHARE = 0.001
 """A finding matches a record when each feature agrees to within this share of its range."""
 
+CONSTANT_ROUNDOFF = 1e-6  # the same for a constant feature, relative to its value
+
 _TERMS_SPELLED = 12
 
 

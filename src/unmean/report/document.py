@@ -27,7 +27,7 @@ def result_page(result: Result, elaborate: bool = True) -> str:
     view, backdrop = worst_view(result), result.backdrop
     head, *sentences = verdict(result)
     further = backdrop.elaborate() if elaborate and backdrop.elaborate else None
-    comparison = further and further.comparison
+    comparison = further.comparison if further else None
     if comparison and result.is_redacted:
         comparison = comparison.redacted()
     recovered = view.recovered
@@ -148,7 +148,7 @@ def _listing(view: ViewResult) -> list[list[str]]:
 
 
 def _map(view: ViewResult, result: Result) -> bytes | None:
-    points, paths = result.backdrop.points, view.exhibit and view.exhibit.paths
+    points, paths = result.backdrop.points, view.exhibit.paths if view.exhibit else None
     if result.is_redacted or (points is None and paths is None):
         return None
     leaked = np.reshape([finding.values for finding in view.recovered], (-1, len(result.features)))

@@ -43,7 +43,8 @@ def data_map(
     figure = new_figure(6, 4)
     axis = figure.subplots()
     if points is not None:
-        axis.scatter(*((points - centre) @ plane).T, s=9, color=_ROW, linewidths=0, label="rows")
+        across, up = ((points - centre) @ plane).T
+        axis.scatter(across, up, s=9, color=_ROW, linewidths=0, label="rows")
     for cluster, path in enumerate(
         () if paths is None else ((paths - centre) @ plane).swapaxes(0, 1)
     ):
@@ -56,8 +57,10 @@ def data_map(
             label=None if cluster else "centroids' paths",
         )
         axis.plot(*path[-1], "X", color=_PATH)
+    across, up = ((leaked - centre) @ plane).T
     axis.scatter(
-        *((leaked - centre) @ plane).T,
+        across,
+        up,
         s=45,
         facecolors="none",
         edgecolors=_LEAK,

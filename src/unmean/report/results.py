@@ -112,7 +112,8 @@ class Result:
     def redacted(self) -> "Result":
         """A copy with row numbers and counts only: no values, ids, party names, ranges or sums."""
         parties = sorted(
-            {item.party for v in self.views for item in (*v.records, *v.groups) if item.party}
+            {f.party for view in self.views for f in view.records if f.party}
+            | {g.party for view in self.views for g in view.groups if g.party}
         )
         alias: dict[str | None, str] = {
             name: f"party {number}" for number, name in enumerate(parties, 1)

@@ -10,9 +10,9 @@ from unmean.arrays import Floats, Ints
 from unmean.data import Table
 from unmean.data.grid import value_range
 from unmean.findings import MATCH_SHARE, Finding
+from unmean.findings.model import CONSTANT_ROUNDOFF
 
 _SAMPLE = 300
-_CONSTANT_ROUNDOFF = 1e-6  # relative; enough for a float32 transcript
 
 
 class Matcher:
@@ -22,7 +22,7 @@ class Matcher:
         values = table.values
         lower, upper = whole_range or value_range(values)
         self.span = np.where(upper > lower, upper - lower, np.inf)
-        roundoff = _CONSTANT_ROUNDOFF * np.maximum(np.abs(upper), 1)
+        roundoff = CONSTANT_ROUNDOFF * np.maximum(np.abs(upper), 1)
         self._tolerance = np.where(upper > lower, MATCH_SHARE * (upper - lower), roundoff)
         # Rows are looked up by the one feature that tells most of them apart.
         sample = np.sort(values[:: 1 + len(values) // _SAMPLE], axis=0)

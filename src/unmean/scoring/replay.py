@@ -1,5 +1,7 @@
 """The ceiling of someone else's transcript: replay its centroids on the data."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from unmean.arrays import Ints
@@ -27,9 +29,10 @@ def replay(transcript: Transcript, table: Table) -> tuple[Exposure | None, dict[
     parties = sorted(map(str, named), key=lambda name: (len(name), name))
     sent = transcript.header.to_sent_units(table.values)
     places = np.arange(len(sent))
+    senders: Sequence[str | None] = parties or [None]  # type: ignore[list-item]
     for holdings in _possible_holdings(table, parties):
         total, holders = NOTHING, {}
-        for party in parties or [None]:
+        for party in senders:
             # Platforms name parties in their own ways, so each may be any holding that is left.
             for name in sorted(holdings, key=lambda name: name != party)[:_MOST_TRIED]:
                 site = Site(name, places[holdings[name]], sent[holdings[name]])
@@ -89,6 +92,6 @@ def _replay_site(
                 and (np.abs(claimed - client.sums) <= client.counts[:, None] * slack)[filled].all()
             )
         histories += [client.history for client in clients.values()]
-    if not agreements or np.mean(agreements) < _LEAST_AGREEMENT:
+    if not agreements or sum(map(bool, agreements)) < _LEAST_AGREEMENT * len(agreements):
         return None
     return exposure([trajectories(site, histories, None)], table.values)

@@ -77,7 +77,7 @@ def attack(
             (unscored(seen.view, seen, recovery),), seen.features, header.n_records,
             assumptions=tuple(stated), notices=whole.warnings, settings=settings,
         )  # fmt: skip
-        matcher = table and Matcher(table)
+        matcher = None if table is None else Matcher(table)
         count = partial(
             growth.recovered_rows, matcher=matcher, method=method, time_limit=time_limit
         )

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -180,7 +180,7 @@ def _short_comparison(table: Table, settings: Settings, view: str, jobs: int | N
     clients = min(settings.clients or 0, len(table.values)) or None
     obstacle = privacy_obstacle(table, settings, repeats)
     specs = [spec for spec in _REPORTED_DEFENCES if not (obstacle and spec.startswith("dp"))]
-    options = asdict(settings) | {"defence": specs, "clients": clients}
+    options: dict[str, Any] = asdict(settings) | {"defence": specs, "clients": clients}
     return defend(replace(table, notices=notices), view=view, repeats=repeats, jobs=jobs, **options)
 
 

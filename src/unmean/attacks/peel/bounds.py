@@ -72,7 +72,7 @@ def forced_counts(ledger: Ledger, points: Floats) -> Ints | None:
         return None
     constraint = LinearConstraint(*system)
     unknowns = system[0].shape[1]
-    whole = np.arange(unknowns) < len(points)
+    whole = (np.arange(unknowns) < len(points)).astype(int)
 
     def least(weights: Floats) -> tuple[Ints | None, float]:
         result = milp(

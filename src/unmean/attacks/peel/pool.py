@@ -5,6 +5,7 @@ and rows from different runs all arise as repeated differences that make somethi
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class Pool:
         mixing = np.eye(width) if width <= _PROBES else rng.choice([-1.0, 1.0], (width, _PROBES))
         self._probe = mixing / spread.deviation[:, None]
         self._probe_reach = np.abs(self._probe)
-        self._hash = rng.standard_normal(spread.metric.shape[1])
+        self._hash: Floats = rng.standard_normal((int(spread.metric.shape[1]),))
         # Where records have few features, their sums say little about how many there are.
         features = max(1, spread.varying.sum())
         self._place_weight = spread.records_per_phantom * min(1, _PLACE_FEATURES / features)
@@ -53,7 +54,7 @@ class Pool:
         self.basis = self.basis[ledger.disclosed]
         self._places = self.basis @ spread.hard  # (P, N)
         self.empty = np.zeros(len(self.basis), dtype=bool)
-        self.live = np.ones(spread.hard.shape[1], dtype=bool)
+        self.live: Any = np.ones(spread.hard.shape[1], dtype=bool)
         self._added: list[Floats] = []
 
     @property

@@ -139,4 +139,4 @@ class Residual:
         rows, weights = rows[kept], weights[kept]
         sizes = np.abs(weights)
         error = self.ledger.errors.of(np.array([sizes @ self._row_sizes[rows]]), sizes.sum())[0]
-        return Evidence(rows, weights), error
+        return Evidence(rows, weights.astype(float)), error

@@ -55,7 +55,7 @@ def screen(offers: Offers, residual: Residual, relations: Floats) -> Candidates:
     on_grid = ~ledger.domain.off_grid(values, 1, errors).any(axis=1)
     values[on_grid], errors[on_grid] = ledger.domain.snap(values[on_grid], errors[on_grid])
     paths = ledger.cells.paths(values, errors)
-    for index in np.flatnonzero(paths.unsure.any(axis=1)):
+    for index in np.flatnonzero(paths.unsure.any(axis=1)).tolist():
         _settle_ties(paths, index, combinations[index], relations)
     member = ledger.cells.membership(paths.rows)
     doubt = residual.doubtful_rows(paths.rows, paths.runners_up, paths.unsure)

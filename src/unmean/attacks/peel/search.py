@@ -58,6 +58,7 @@ class Search:
         self._refuted: set[float] = set()
         self._undone: list[Floats] = []
         self._undos = 0
+        self._left: tuple[Candidates, Floats] | None = None  # by the last step, with their risks
         self._most_offers = max(150, _CELLS_PER_STEP // sum(ledger.sums.shape))
         self._sizes = list(range(atom, 2 * atom)) if atom > 1 else list(range(1, _MOST_COPIES + 1))
         singles = self._sizes if atom > 1 else [1]
@@ -85,7 +86,7 @@ class Search:
         return in_time
 
     def _step(self) -> bool:
-        self._left: tuple[Candidates, Floats] | None = None
+        self._left = None
         if self._undo_ghosts():
             return True
         for sizes, partners in self._efforts:
@@ -110,15 +111,10 @@ class Search:
             for broken in candidates.broken[contesting]:
                 for index in np.flatnonzero(emptied_by[broken].all(axis=0)):
                     self.residual.records[index].contests += 1
-        return candidates.only(~breaks)
+        return candidates.only(np.flatnonzero(~breaks))
 
     def _take_surest(self, candidates: Candidates, offers: Offers) -> bool:
         residual = self.residual
-        table = signals.at_sight(candidates, offers, residual, self.pool, self.spread, self._atom)
-        if self._watch:
-            self._watch(self, candidates, table)
-        risks = self._judge.at_sight(table)
-        self._left = candidates, risks
         repeat_risks = np.zeros(len(candidates))
         for index in np.flatnonzero(
             (candidates.sizes > 1) & ~candidates.squares_fit & (self._atom == 1)
@@ -127,6 +123,14 @@ class Search:
             repeat_risks[index] = risk_of_different(
                 self.ledger, value, error, int(candidates.sizes[index])
             )
+        repeated = repeat_risks < _RISK_LADDER[-1]
+        table = signals.at_sight(
+            candidates, repeated, offers, residual, self.pool, self.spread, self._atom
+        )
+        if self._watch:
+            self._watch(self, candidates, table)
+        risks = self._judge.at_sight(table)
+        self._left = candidates, risks
         certain = candidates.squares_fit | (
             (candidates.sizes < 2 * self._atom) & self._lone_rows(candidates)
         )
@@ -183,7 +187,7 @@ class Search:
             residual.records[i]
             for i in np.flatnonzero(np.abs(seen - value[0]) <= error[0] + residual.first_errors)
         ]
-        if any(not twin.is_seed and _same(twin.value, value, twin.error + error) for twin in twins):
+        if any(_same(twin.value, value, twin.error + error) for twin in twins):
             return None  # copies of a record always move together
         if any(_same(undone, value, 2 * error) for undone in self._undone):
             return None
@@ -261,7 +265,8 @@ class Search:
         if self._left is None:
             return []
         candidates, risks = self._left
-        lumps, kept = [], []
+        lumps = []
+        kept: list[int] = []
         for index in np.lexsort((risks, candidates.sizes)):
             combination, size = candidates.combinations[index], candidates.sizes[index]
             overlaps = (candidates.member[kept] @ combination).any()

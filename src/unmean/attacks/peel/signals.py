@@ -3,9 +3,12 @@
 The signals are free of units and of the data's meaning. `risk.py` turns them into a probability.
 """
 
+from collections.abc import Collection
+from typing import Any
+
 import numpy as np
 
-from unmean.arrays import Floats, sparse_if_large
+from unmean.arrays import Floats, Mask, sparse_if_large
 from unmean.attacks.peel.pool import Offers, Pool
 from unmean.attacks.peel.residual import Peeled, Residual
 from unmean.attacks.peel.screen import Candidates
@@ -68,16 +71,18 @@ IN_HINDSIGHT = {
 
 def at_sight(
     candidates: Candidates,
+    repeated: Mask,
     offers: Offers,
     residual: Residual,
     pool: Pool,
     spread: Spread,
     atom: int,
 ) -> Floats:
-    """(C, signals). `atom` is the count of the smallest thing that moves: 1, or a group."""
+    """(C, signals). `atom` is the count of the smallest thing that moves: 1, or a group;
+    `repeated` marks the candidates that are one record, or copies of one."""
     ledger, cells, domain = residual.ledger, residual.ledger.cells, residual.ledger.domain
     values, combinations = candidates.values, candidates.combinations
-    sizes = np.maximum(1, candidates.sizes / candidates.weight // atom)
+    sizes = np.where(repeated, 1, np.maximum(1, candidates.sizes / candidates.weight // atom))
     offsets = values - sparse_if_large(candidates.member) @ ledger.means / len(ledger.tallies)
     lengths = ((offsets @ spread.metric) ** 2).sum(axis=1)
     peers = _peer_lengths(residual, pool, spread, atom)
@@ -137,7 +142,7 @@ def at_sight(
         "passed_share": (single[candidates.offer].sum() + len(risks) + 1)
         / (single.sum() + len(risks) + 2),
         "balanced_share": (open_counts == 0).sum() / (len(open_counts) + len(risks) + 1),
-        "odd_share": _odd_share(ledger.counts) if atom == 1 else 1.0,
+        "odd_share": np.where(repeated & (candidates.sizes > 1), 1, _odd_share(ledger.counts)),
         "parents": used.sum(axis=1),
         "parents_risk": used @ risks,
         "doubtful": (candidates.doubt & (combinations != 0)).any(axis=1)
@@ -210,7 +215,7 @@ def _odd_share(counts: Floats) -> float:
     )
 
 
-def _table(signals: dict[str, object], names: "list[str] | dict[str, int]", rows: int) -> Floats:
+def _table(signals: dict[str, Any], names: Collection[str], rows: int) -> Floats:
     table = np.empty((rows, len(names)))
     for column, name in enumerate(names):
         table[:, column] = signals[name]

@@ -1,0 +1,42 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from sklearn.datasets import load_iris
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def iris():
+    return load_iris().data
+
+
+@pytest.fixture
+def run(tmp_path):
+    """The command line, in a process of its own and an empty folder."""
+
+    def call(*words):
+        command = [sys.executable, "-m", "unmean", *map(str, words)]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+
+    return call
+
+
+@pytest.fixture
+def write_lines(tmp_path):
+    """A transcript as another program would write it: with `json` alone."""
+
+    def write(lines, **header):
+        path = tmp_path / "foreign.jsonl"
+        everything = [{"format": "unmean-transcript", "version": 1, **header}, *lines]
+        path.write_text(
+            "".join(json.dumps(line, default=np.ndarray.tolist) + "\n" for line in everything)
+        )
+        return path
+
+    return write

@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+import reference
+from sklearn.cluster import KMeans
+from sklearn.datasets import make_blobs
+
+import unmean
+from unmean.federation.client import nearest
+
+
+@pytest.mark.parametrize("n", [200, 60_000])
+def test_centroids_equal_scikit_learns_from_the_same_start(n):
+    rows = make_blobs(n, 5, centers=4, cluster_std=4, random_state=1)[0]
+    messages = unmean.simulate(rows, 4, init="random", view="totals").messages
+    model = KMeans(4, init=messages[0].centroids, n_init=1, tol=0, algorithm="lloyd").fit(rows)
+    np.testing.assert_allclose(messages[-1].centroids, model.cluster_centers_, atol=1e-9)
+    for message in messages[:: len(messages) // 3]:
+        labels = reference.assign(rows, message.centroids)
+        np.testing.assert_array_equal(message.counts, np.bincount(labels, minlength=4))
+
+
+def test_a_tie_goes_to_the_lower_cluster():
+    labels, _ = nearest(np.array([[0.3], [1e9 + 1]]), np.array([[0.1], [0.1], [1e9], [1e9 + 2]]))
+    assert labels.tolist() == [0, 2]
+
+
+def test_an_empty_cluster_keeps_its_centroid_and_is_warned_of():
+    transcript = unmean.simulate([[0], [1], [2], [1000]], 3, view="totals", seed=1)
+    first, second = transcript.messages[:2]
+    empty = first.counts == 0
+    assert empty.any()
+    np.testing.assert_array_equal(second.centroids[empty], first.centroids[empty])
+    assert "empty" in transcript.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("view", "seen"),
+    [
+        ("clients", {"centroids", "counts", "sums", "party"}),
+        ("totals", {"centroids", "counts", "sums"}),
+        ("means", {"centroids"}),
+        ("sums", {"sums"}),
+        ("labels", {"centroids", "counts", "sums", "labels"}),
+    ],
+)
+def test_each_view_shows_just_what_its_observer_sees(iris, view, seen):
+    transcript = unmean.simulate(iris, 3, view=view)
+    shown = {
+        key for m in transcript.messages for key, value in vars(m).items() if value is not None
+    }
+    assert shown - {"run", "round"} == seen
+    assert transcript.view == view
+
+
+def test_last_keeps_the_final_rounds_and_hides_the_start(iris):
+    whole = unmean.simulate(iris, 3, view="totals", init="random")
+    end = unmean.simulate(iris, 3, view="totals", init="random", last=2)
+    assert [m.round for m in end.messages] == [m.round for m in whole.messages[-2:]]
+    assert not any(finding.kind == "seed" for finding in unmean.attack(end).views[0].records)
+
+
+def test_a_sweep_with_restarts_runs_each_k_that_often(iris):
+    messages = unmean.simulate(iris, "2..4", restarts=2, view="totals").messages
+    assert sorted(len(m.counts) for m in messages if m.round == 0) == [2, 2, 3, 3, 4, 4]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"k": 4}, "only 3 distinct"),
+        ({"k": "5..2"}, "sweep"),
+        ({"k": 0}, "at least 1"),
+        ({"k": 2, "clients": 9}, "4 rows"),
+        ({"k": 2, "range": "0..1"}, "outside --range"),
+        ({"k": 2, "step": 2}, "multiples of --step"),
+        ({"k": 2, "defence": "shuffle"}, "min-size"),
+        ({"k": 2, "view": "all"}, "clients, totals"),
+    ],
+)
+def test_bad_settings_name_their_cause(options, cause):
+    with pytest.raises(unmean.InputError, match=cause):
+        unmean.simulate([[1], [2], [3], [3]], **options)
