@@ -1,6 +1,6 @@
 """Fit the risk model that grades peeled candidates, on generated data only.
 
-    uv run python benchmarks/calibrate.py [--ledgers 2500] [--passes 2]
+    uv run python benchmarks/calibrate.py [--ledgers 2400] [--passes 2]
 
 Each pass attacks freshly generated studies with the current model, labels every candidate by the
 truth, and refits. No data set of the benchmarks takes part. Writes attacks/peel/risk.json.
@@ -213,7 +213,7 @@ def export(model):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--ledgers", type=int, default=2500)
+    parser.add_argument("--ledgers", type=int, default=2400)
     parser.add_argument("--passes", type=int, default=2)
     arguments = parser.parse_args()
     stored, sighted = None, []

@@ -172,7 +172,7 @@ def test_noise_is_reported_as_a_misfit_and_not_as_clean(iris, write_lines):
 
 
 def test_inertia_confirms_records_that_would_be_guesses(write_lines):
-    rows = np.random.default_rng(3).normal(size=(600, 4))
+    rows = np.random.default_rng(3).normal(size=(2000, 2))
     lines = study(rows)
     squares = [((rows - line["centroids"][line["labels"]]) ** 2).sum(axis=1) for line in lines]
     told = [

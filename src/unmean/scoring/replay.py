@@ -29,7 +29,7 @@ def replay(transcript: Transcript, table: Table) -> tuple[Exposure | None, dict[
     parties = sorted(map(str, named), key=lambda name: (len(name), name))
     sent = transcript.header.to_sent_units(table.values)
     places = np.arange(len(sent))
-    senders: Sequence[str | None] = parties or [None]  # type: ignore[list-item]
+    senders: Sequence[str | None] = parties or [None]
     for holdings in _possible_holdings(table, parties):
         total, holders = NOTHING, {}
         for party in senders:
