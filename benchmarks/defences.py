@@ -41,27 +41,49 @@ def mean_cost(data, k, seeds, **options):
     settings = Settings((k,), clients=CLIENTS, **{"init": "k-means++", **options})
     study = prepare(table, settings)
     sent = study.header.to_sent_units(table.values)
-    return np.mean([clustering(run_study(study, replace(settings, seed=seed)), sent)[0][0] for seed in range(seeds)])
+    return np.mean(
+        [
+            clustering(run_study(study, replace(settings, seed=seed)), sent)[0][0]
+            for seed in range(seeds)
+        ]
+    )
 
 
 def cost_rise(data, k, defence, seeds=30, sensitive=None, **options):
-    return mean_cost(data, k, seeds, defence=defence, sensitive=sensitive, **options) / mean_cost(data, k, seeds, **options) - 1
+    return (
+        mean_cost(data, k, seeds, defence=defence, sensitive=sensitive, **options)
+        / mean_cost(data, k, seeds, **options)
+        - 1
+    )
 
 
 def grouping(faces):
     rows, rises = [], []
     for name, k in REAL.items():
         values = dataset(name, faces=faces)
-        settings = Settings(tuple(range(2, 11)), 10, "k-means++", clients=CLIENTS, defence="group:3")
+        settings = Settings(
+            tuple(range(2, 11)), 10, "k-means++", clients=CLIENTS, defence="group:3"
+        )
         study = prepare(load_table(values), settings)
         ceilings = Ceilings(run_study(study, settings), values, None)
         # Every other view's ceiling is that of `totals`.
         by_client, joint = ceilings.of("clients"), ceilings.of("totals")
         groups = sum(len(site.points) for site in study.sites)
         rises.append(cost_rise(values, k, "group:3"))
-        rows.append([name, len(by_client.rows), len(joint.rows), f"{len(by_client.groups) / groups:.0%}", f"{rises[-1]:+.1%}"])
+        rows.append(
+            [
+                name,
+                len(by_client.rows),
+                len(joint.rows),
+                f"{len(by_client.groups) / groups:.0%}",
+                f"{rises[-1]:+.1%}",
+            ]
+        )
     rows.append(["median", "", "", "", f"{np.median(rises):+.1%}"])
-    print_table(["group:3", "rows determined, `clients`", "other views", "group means determined", "cost"], rows)
+    print_table(
+        ["group:3", "rows determined, `clients`", "other views", "group means determined", "cost"],
+        rows,
+    )
 
 
 def hospital(n=2000):
@@ -77,34 +99,61 @@ def diagnosis(_):
     patients, rows = hospital(), []
     for label, sensitive in (("plain", None), ("diverse", "diagnosis")):
         options = {"defence": "group:3", "sensitive": sensitive, "standardize": True}
-        view = unmean.audit(patients, "2..10", restarts=3, clients=CLIENTS, view="clients", repeats=1, **options).views[0]
+        view = unmean.audit(
+            patients, "2..10", restarts=3, clients=CLIENTS, view="clients", repeats=1, **options
+        ).views[0]
         study = prepare(load_table(patients), Settings((4,), clients=CLIENTS, **options))
-        uniform = sum(site.weights[study.header.to_user_units(site.points)[:, 3] > 0.999].sum() for site in study.sites)
-        read = sum(group.size for group in view.groups if group.grade != "guess" and group.mean[3] > 0.999)
+        uniform = sum(
+            site.weights[study.header.to_user_units(site.points)[:, 3] > 0.999].sum()
+            for site in study.sites
+        )
+        read = sum(
+            group.size for group in view.groups if group.grade != "guess" and group.mean[3] > 0.999
+        )
         rise = cost_rise(patients, 4, "group:3", sensitive=sensitive, standardize=True)
         rows.append([label, int(uniform), view.shared_values, read, f"{rise:+.1%}"])
     heading = f"grouping, {int(patients.diagnosis.sum())} diagnosed"
-    print_table([heading, "in groups where all have it", "determined", "read by the attack", "cost"], rows)
+    print_table(
+        [heading, "in groups where all have it", "determined", "read by the attack", "cost"], rows
+    )
 
 
 def weak(faces):
     def leak(name, **options):
         repeats = 3 if name in ("digits", "faces") else 20
-        result = unmean.audit(dataset(name, faces=faces), REAL[name], clients=CLIENTS, repeats=repeats, **options)
+        result = unmean.audit(
+            dataset(name, faces=faces), REAL[name], clients=CLIENTS, repeats=repeats, **options
+        )
         return f"{result.views[0].repeats.mean_recovered:.1f}"
 
     print_table(
         ["rows recovered in one run", "no defence", "min-size:5", "secure aggregation"],
-        [[name, leak(name, view="clients"), leak(name, view="clients", defence="min-size:5"), leak(name, view="totals")] for name in REAL],
+        [
+            [
+                name,
+                leak(name, view="clients"),
+                leak(name, view="clients", defence="min-size:5"),
+                leak(name, view="totals"),
+            ]
+            for name in REAL
+        ],
     )
 
 
 def privacy(faces):
     def leak(name, epsilon):
         repeats = {"faces": 1, "digits": 2}.get(name, 10)
-        options = {"clients": CLIENTS, "view": "clients", "repeats": repeats, "defence": f"dp:{epsilon}"}
+        options = {
+            "clients": CLIENTS,
+            "view": "clients",
+            "repeats": repeats,
+            "defence": f"dp:{epsilon}",
+        }
         view = unmean.audit(dataset(name, faces=faces), REAL[name], **options).views[0]
-        return [f"{view.repeats.mean_recovered:.1f}", str(view.near_copies) + " !" * view.near_copies.above_control]
+        return [
+            f"{view.repeats.mean_recovered:.1f}",
+            str(view.near_copies) + " !" * view.near_copies.above_control,
+        ]
 
     print_table(
         ["data", "epsilon 1: rows", "near copies", "epsilon 1e9: rows", "near copies"],
@@ -116,19 +165,50 @@ def privacy(faces):
         for seed in range(4):
             blobs = make_blobs(10_000, d, centers=k, random_state=seed)[0].clip(-15, 15)
             options = {"init": "uniform", "range": (-15, 15)}
-            ours = [mean_cost(blobs, k, tries, defence=f"dp:1{variant}", **options) for variant in (",aggregator", ",radius,aggregator", "", ",radius")]
-            rises.append(np.array([*ours, diffprivlib_cost(blobs, k, tries)]) / KMeans(k, n_init=10, random_state=0).fit(blobs).inertia_ - 1)
+            ours = [
+                mean_cost(blobs, k, tries, defence=f"dp:1{variant}", **options)
+                for variant in (",aggregator", ",radius,aggregator", "", ",radius")
+            ]
+            rises.append(
+                np.array([*ours, diffprivlib_cost(blobs, k, tries)])
+                / KMeans(k, n_init=10, random_state=0).fit(blobs).inertia_
+                - 1
+            )
         rows.append([f"d={d}", *(f"{rise:+.0%}" for rise in np.mean(rises, axis=0))])
-    print_table(["cost at epsilon 1, 10,000 blobs", "plain, aggregator", "radius, aggregator", "plain, clients", "radius, clients", "diffprivlib"], rows)
+    print_table(
+        [
+            "cost at epsilon 1, 10,000 blobs",
+            "plain, aggregator",
+            "radius, aggregator",
+            "plain, clients",
+            "radius, clients",
+            "diffprivlib",
+        ],
+        rows,
+    )
 
 
 def diffprivlib_cost(rows, k, tries):
     with tempfile.TemporaryDirectory() as folder:
         np.save(Path(folder, "rows.npy"), rows)
-        command = ["uv", "run", "--isolated", "--no-project", "--with", "diffprivlib==0.6.6", "--with", "scikit-learn<1.9"]
+        command = [
+            "uv",
+            "run",
+            "--isolated",
+            "--no-project",
+            "--with",
+            "diffprivlib==0.6.6",
+            "--with",
+            "scikit-learn<1.9",
+        ]
         command += ["python", "-c", DIFFPRIVLIB, Path(folder, "rows.npy"), str(k), str(tries)]
         fits = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    return np.mean([((rows[:, None] - np.array(centres)) ** 2).sum(axis=2).min(axis=1).sum() for centres in fits])
+    return np.mean(
+        [
+            ((rows[:, None] - np.array(centres)) ** 2).sum(axis=2).min(axis=1).sum()
+            for centres in fits
+        ]
+    )
 
 
 def main():

@@ -1,6 +1,6 @@
 """Speed and memory, each as a ratio measured in one run.
 
-    uv run python benchmarks/speed.py [--faces FILE] [--only start scale attack]
+uv run python benchmarks/speed.py [--faces FILE] [--only start scale attack]
 """
 
 import argparse
@@ -31,30 +31,49 @@ def ratio(what, ours, theirs, target, unit="s"):
 
 def start(_):
     def timed(*words):
-        return seconds(lambda: subprocess.run([sys.executable, *words], capture_output=True, check=True), 3)
+        return seconds(
+            lambda: subprocess.run([sys.executable, *words], capture_output=True, check=True), 3
+        )
 
     imports = timed("-c", "import sklearn.cluster, pandas")
-    yield ratio("`unmean --help`, to importing scikit-learn and pandas", timed("-m", "unmean", "--help"), imports, 0.3)
-    yield ratio("`unmean audit iris -k 3`, to the same", timed("-m", "unmean", "audit", "iris", "-k3"), imports, 3)
+    yield ratio(
+        "`unmean --help`, to importing scikit-learn and pandas",
+        timed("-m", "unmean", "--help"),
+        imports,
+        0.3,
+    )
+    yield ratio(
+        "`unmean audit iris -k 3`, to the same",
+        timed("-m", "unmean", "audit", "iris", "-k3"),
+        imports,
+        3,
+    )
 
 
 def at_size(rows, seed):
-    messages = unmean.simulate(rows, 8, view="totals", seed=seed).messages
-    lloyd = KMeans(8, init=messages[0].centroids, n_init=1, max_iter=len(messages), tol=0, algorithm="lloyd")
+    messages = unmean.simulate(rows, 8, view="totals", seed=seed, max_rounds=100).messages
+    lloyd = KMeans(
+        8, init=messages[0].centroids, n_init=1, max_iter=len(messages), tol=0, algorithm="lloyd"
+    )
     theirs = seconds(lambda: lloyd.fit(rows), 2)
     return {
         "rounds": len(messages),
         "their rounds": lloyd.n_iter_,
         "theirs": theirs,
-        "simulate": seconds(lambda: unmean.simulate(rows, 8, view="totals", seed=seed), 2),
-        "audit": seconds(lambda: unmean.audit(rows, 8, seed=seed)),
-        "peak": peak_bytes(lambda: unmean.audit(rows, 8, seed=seed)) / 2**20,
+        "simulate": seconds(
+            lambda: unmean.simulate(rows, 8, view="totals", seed=seed, max_rounds=100), 2
+        ),
+        "audit": seconds(lambda: unmean.audit(rows, 8, seed=seed, max_rounds=100)),
+        "peak": peak_bytes(lambda: unmean.audit(rows, 8, seed=seed, max_rounds=100)) / 2**20,
     }
 
 
 def scale(_):
     kinds = {
-        "overlapping blobs": make_blobs(1_000_000, 16, centers=12, cluster_std=6, random_state=0)[0],
+        "overlapping blobs": make_blobs(1_000_000, 16, centers=12, cluster_std=6, random_state=0)[
+            0
+        ],
+        "noise": np.random.default_rng(0).normal(size=(1_000_000, 16)),
         "separate blobs": make_blobs(1_000_000, 16, centers=8, random_state=0)[0],
     }
     for name, rows in kinds.items():
@@ -78,10 +97,19 @@ def attack(faces):
         return seconds(lambda: unmean.attack(transcript), 2)
 
     rows = dataset("faces", faces=faces)
-    theirs = np.median([seconds(lambda s=s: KMeans(10, n_init=10, random_state=s).fit(rows)) for s in range(3)])
-    yield ratio("attacking the faces, k=10, 10 restarts, to `KMeans(10, n_init=10)`", timed(rows, 10, restarts=10), theirs, 5)
+    theirs = np.median(
+        [seconds(lambda s=s: KMeans(10, n_init=10, random_state=s).fit(rows)) for s in range(3)]
+    )
+    yield ratio(
+        "attacking the faces, k=10, 10 restarts, to `KMeans(10, n_init=10)`",
+        timed(rows, 10, restarts=10),
+        theirs,
+        5,
+    )
     transcript = unmean.simulate(rows, 10, view="totals", restarts=10)
-    yield ratio("its peak memory, to 2 GiB", peak_bytes(lambda: recover(transcript)) / 2**30, 2, 1, "GiB")
+    yield ratio(
+        "its peak memory, to 2 GiB", peak_bytes(lambda: recover(transcript)) / 2**30, 2, 1, "GiB"
+    )
     for name, k, few in (("digits", 10, 1), ("breast-cancer", 4, 10)):
         times = (timed(dataset(name), k, restarts=restarts) for restarts in (10 * few, few))
         yield ratio(f"attacking {name}, {10 * few} restarts to {few}", *times, 30)

@@ -45,7 +45,7 @@ def ceiling(lines, rows):
     member = np.vstack(
         [line["labels"] == np.arange(len(line["counts"]))[:, None] for line in lines]
     )
-    projection = np.linalg.pinv(member * 1.0) @ member
+    projection = np.linalg.pinv(member * 1.0, rcond=1e-10) @ member
     exposed = set()
     for row in range(len(rows)):
         alike = (member == member[:, [row]]).all(axis=0)

@@ -28,12 +28,24 @@ def test_the_readme_shows_what_its_command_prints(run):
 
 def test_the_reference_names_every_flag_and_public_name():
     commands = typer.main.get_command(app).commands.values()
-    flags = {name for command in commands for one in command.params for name in one.opts if name[0] == "-"}
-    assert [name for name in (*flags, *unmean.__all__) if not re.search(rf"[`/ ]{name}\b", REFERENCE)] == []
+    flags = {
+        name
+        for command in commands
+        for one in command.params
+        for name in one.opts
+        if name[0] == "-"
+    }
+    assert [
+        name for name in (*flags, *unmean.__all__) if not re.search(rf"[`/ ]{name}\b", REFERENCE)
+    ] == []
 
 
 def test_links_between_pages_lead_somewhere():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    links = [
+        (page, link)
+        for page in PAGES
+        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    ]
     assert links and [link for page, link in links if not (page.parent / link).exists()] == []
 
 
@@ -44,11 +56,22 @@ def test_the_commands_and_python_examples_run(page, tmp_path):
     from sklearn.datasets import load_wine
 
     table = load_wine(as_frame=True).data.iloc[:, :5]
-    table.assign(id=table.index + 500, site=["north", "south"] * 89, diagnosis=(table.index % 15 == 0) * 1).to_csv(tmp_path / "patients.csv", index=False)
-    lines = [line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("unmean ")]
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    table.assign(
+        id=table.index + 500, site=["north", "south"] * 89, diagnosis=(table.index % 15 == 0) * 1
+    ).to_csv(tmp_path / "patients.csv", index=False)
+    lines = [
+        line
+        for block in blocks(page, "sh")
+        for line in block.splitlines()
+        if line.startswith("unmean ")
+    ]
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    }
     for line in lines:
         command = line.partition("#")[0] + " --quick" * ("reproduce" in line)
         done = subprocess.run(command, shell=True, cwd=tmp_path, env=environment, check=False)
         assert done.returncode == 3 * ("--fail-on-leak" in line), line
-    subprocess.run([sys.executable, "-c", "\n".join(blocks(page, "python"))], cwd=tmp_path, check=True)
+    subprocess.run(
+        [sys.executable, "-c", "\n".join(blocks(page, "python"))], cwd=tmp_path, check=True
+    )

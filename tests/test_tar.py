@@ -11,7 +11,10 @@ from unmean.attacks.tar import fill_one, guess_trajectories
 
 def test_the_papers_example_determines_its_third_and_fourth_unknown():
     matrix = np.array([[1, 1, 1, 0], [1, 1, 0, 1], [0, 0, 1, 1]])
-    assert solved_unknowns(matrix) == {2: [0.5, -0.5, 0.5], 3: [-0.5, 0.5, 0.5]}
+    assert {j: w.tolist() for j, w in solved_unknowns(matrix).items()} == {
+        2: [0.5, -0.5, 0.5],
+        3: [-0.5, 0.5, 0.5],
+    }
     assert determined(matrix).tolist() == [False, False, True, True]
 
 

@@ -4,33 +4,35 @@ An unknown is determined when the reduced row echelon form of W has a row whose 
 entry is in its column; that is, when every null vector of W is zero there.
 """
 
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from flint import fmpq_mat, nmod_mat
+from flint import fmpz_mat, nmod_mat
 from scipy import sparse
 
-from unmean.arrays import Ints, Mask
+from unmean.arrays import Floats, Ints, Mask
 
 _PRIME = 2**31 - 1
 _NULL_VECTORS = 3  # a free unknown is zero in all of them with probability 2^-93
 
 
-def solved_unknowns(matrix: Ints) -> dict[int, list[Fraction]]:
+def solved_unknowns(matrix: Ints) -> dict[int, Floats]:
     """For each determined column, the weights of the rows that add up to that unknown alone.
 
-    >>> solved = solved_unknowns(np.array([[1, 1, 1, 0], [1, 1, 0, 1], [0, 0, 1, 1]]))
-    >>> {column: [str(weight) for weight in weights] for column, weights in solved.items()}
-    {2: ['1/2', '-1/2', '1/2'], 3: ['-1/2', '1/2', '1/2']}
+    >>> solved_unknowns(np.array([[1, 1, 1, 0], [1, 1, 0, 1], [0, 0, 1, 1]]))
+    {2: array([ 0.5, -0.5,  0.5]), 3: array([-0.5,  0.5,  0.5])}
     """
     height, width = matrix.shape
-    echelon, rank = fmpq_mat(np.hstack([matrix, np.eye(height, dtype=int)]).tolist()).rref()
+    # Repeated rows add nothing, and a run has many.
+    rows = np.sort(np.unique(matrix, axis=0, return_index=True)[1])
+    augmented = np.hstack([matrix[rows], np.eye(len(rows), dtype=int)])
+    echelon, denominator, _ = fmpz_mat(*augmented.shape, augmented.ravel().tolist()).rref()
+    exact = _entries(echelon)
     solved = {}
-    for row in echelon.tolist()[:rank]:
-        columns = [column for column in range(width) if row[column]]
-        if len(columns) == 1:
-            solved[columns[0]] = [Fraction(int(entry.p), int(entry.q)) for entry in row[width:]]
+    for row in exact[(exact[:, :width] != 0).sum(axis=1) == 1]:
+        weights = np.zeros(height)
+        weights[rows] = row[width:] / int(denominator) + 0.0
+        solved[int(row[:width].nonzero()[0][0])] = weights
     return solved
 
 

@@ -26,7 +26,10 @@ class Matcher:
         self._tolerance = np.where(upper > lower, MATCH_SHARE * (upper - lower), roundoff)
         # Rows are looked up by the one feature that tells most of them apart.
         sample = np.sort(values[:: 1 + len(values) // _SAMPLE], axis=0)
-        self._key = int((np.diff(sample, axis=0) > self._tolerance).sum(axis=0).argmax())
+        telling = np.argsort(
+            -(np.diff(sample, axis=0) > self._tolerance).sum(axis=0), kind="stable"
+        )
+        self._key, *self._next_keys = telling[:3].tolist()
         keys = np.ascontiguousarray(values[:, self._key])
         self._order = np.argsort(keys)
         self._keys = keys[self._order]
@@ -37,6 +40,11 @@ class Matcher:
         first = np.searchsorted(self._keys, value[self._key] - reach, "left")
         last = np.searchsorted(self._keys, value[self._key] + reach, "right")
         rows = self._order[first:last]
+        for feature in self._next_keys if len(rows) > _SAMPLE else ():
+            rows = rows[
+                np.abs(self.table.values[rows, feature] - value[feature])
+                <= self._tolerance[feature]
+            ]
         errors = (np.abs(self.table.values[rows] - value) / self._tolerance).max(axis=1)
         rows, errors = rows[errors <= 1], errors[errors <= 1]
         return rows[np.lexsort((rows, errors))]

@@ -14,7 +14,10 @@ from unmean.attacks.peel.search import Lump, Search
 from unmean.findings import Finding, Grade, GroupSum, Recovery, Term
 
 WINDOW_ROWS = 2400  # pairs of rows are quadratic, so a longer ledger is searched in pieces
+_FRESH_STARTS = 4
+_WORTH_FRESH_STARTS = range(150, 1000)  # rows: fewer never get stuck, and more take too long
 _MOST_RISK = 0.12  # of any one `likely` finding
+_FEW_FEATURES, _MOST_RISK_IN_FEW = 4, 0.008
 _MEAN_RISK = 0.004  # of all of them together; the promise is 0.01
 _GROUP_RISK = 0.02
 _PROOF_MARGIN = 4  # error bounds are partly measured, so a proof keeps well inside them
@@ -35,41 +38,67 @@ def peel(ledger: Ledger, seeds: Sequence[Finding], deadline: float, atom: int = 
         )
         for row, seed in enumerate(seeds, len(ledger.terms))
     ]
-    windows = ledger.windows(WINDOW_ROWS)
-    lumps: dict[int, list[Lump]] = {}
-    searched_with = [-1] * len(windows)
-    in_time = True
-    for index in [*range(len(windows))] * 2:  # later windows' records unlock earlier ones
-        everyone = sum(record.copies for record in known) >= ledger.size
-        if in_time and searched_with[index] < len(known) and not everyone:
-            search = Search(windows[index], row_sizes, known, calibrated_judge(), atom)
-            in_time = search.run(deadline)
-            known = search.residual.records
-            searched_with[index] = len(known)
-            offset = windows[index].first_row
-            lumps[index] = [
-                lump if lump.inside is None else replace(lump, inside=lump.inside + offset)
-                for lump in search.lumps(_GROUP_RISK)
-            ]
-        elif everyone:
-            lumps.pop(index, None)
-    found = [record for record in known if not record.is_seed]
+    found, left, in_time = _search_all(ledger, row_sizes, known, deadline, atom)
     notes = () if in_time else ("The search reached its time limit; more may be recoverable.",)
     said = Recovery(notes=notes, complete=in_time)
     if atom > 1:
         return said + Recovery(groups=_whole_groups(ledger, found, terms))
-    left = list(
-        {lump.mean.round(9).tobytes(): lump for part in lumps.values() for lump in part}.values()
-    )
     recovery = said + Recovery(_records(ledger, found, terms)) + _from_lumps(ledger, left, terms)
     return replace(recovery, records=_with_grid_proofs(ledger, recovery.records, seeds))
 
 
-def trusted(risks: Floats) -> Mask:
+def _search_all(
+    ledger: Ledger, row_sizes: Floats, known: list[Peeled], deadline: float, atom: int
+) -> tuple[list[Peeled], list[Lump], bool]:
+    """Search each window, and again while that finds more: other windows' records unlock rows,
+    and a reduction that got stuck often gets further from a fresh start."""
+    windows = ledger.windows(WINDOW_ROWS)
+    passes = _FRESH_STARTS if len(ledger.counts) in _WORTH_FRESH_STARTS else min(2, len(windows))
+    lumps: dict[int, list[Lump]] = {}
+    doubtful: dict[bytes, Peeled] = {}
+    in_time = True
+    for draw in range(passes):
+        before = len(known)
+        for index, window in enumerate(windows):
+            if not in_time or sum(record.copies for record in known) >= ledger.size:
+                break
+            search = Search(window, row_sizes, known, calibrated_judge(), atom, draw)
+            in_time = search.run(deadline)
+            lumps[index] = search.lumps(_GROUP_RISK)
+            # A doubtful record may be false, and would then block the next search.
+            known = []
+            for record in search.residual.records:
+                if record.risk <= most_risk(ledger):
+                    known.append(record)
+                else:
+                    doubtful[_key(record.value)] = record
+        if len(known) == before and (draw or len(windows) > 1 or not known):
+            break
+    taken = {_key(record.value) for record in known}
+    found = [record for record in known if not record.is_seed]
+    found += [record for key, record in doubtful.items() if key not in taken]
+    if sum(record.copies for record in known) >= ledger.size:
+        return found, [], in_time
+    taken |= set(doubtful)
+    left = {_key(lump.mean): lump for part in lumps.values() for lump in part}
+    return found, [lump for key, lump in left.items() if key not in taken], in_time
+
+
+def _key(value: Floats) -> bytes:
+    return (value.round(9) + 0.0).tobytes()
+
+
+def most_risk(ledger: Ledger) -> float:
+    """In few dimensions errors come in runs, so the estimate of risk is less sure there."""
+    return _MOST_RISK_IN_FEW if ledger.sums.shape[1] <= _FEW_FEATURES else _MOST_RISK
+
+
+def trusted(ledger: Ledger, found: list[Peeled]) -> Mask:
     """The most findings that keep the promise of `likely`, surest first."""
+    risks = np.array([record.risk for record in found])
     ordered = np.sort(risks)
     within = (np.cumsum(ordered) <= _MEAN_RISK * np.arange(1, len(risks) + 1) + _GROUP_RISK) & (
-        ordered <= _MOST_RISK
+        ordered <= most_risk(ledger)
     )
     return risks <= ordered[within].max(initial=-1)
 
@@ -90,9 +119,7 @@ def _spelled(evidence: Evidence, terms: list[Term]) -> tuple[Term, ...]:
 
 def _records(ledger: Ledger, found: list[Peeled], terms: list[Term]) -> tuple[Finding, ...]:
     findings = []
-    for record, trust in zip(
-        found, trusted(np.array([record.risk for record in found])), strict=True
-    ):
+    for record, trust in zip(found, trusted(ledger, found), strict=True):
         copies = round(record.copies)
         finding = Finding(
             record.value,
@@ -109,9 +136,7 @@ def _records(ledger: Ledger, found: list[Peeled], terms: list[Term]) -> tuple[Fi
 
 def _whole_groups(ledger: Ledger, found: list[Peeled], terms: list[Term]) -> tuple[GroupSum, ...]:
     groups = []
-    for record, trust in zip(
-        found, trusted(np.array([record.risk for record in found])), strict=True
-    ):
+    for record, trust in zip(found, trusted(ledger, found), strict=True):
         size = round(record.copies)
         lower, upper = member_bounds(ledger, size, record.value, record.error, None)
         grade = grade_of(ledger, record.proven, trust, record.error)

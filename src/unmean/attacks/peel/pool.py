@@ -4,6 +4,7 @@ A combination's length estimates how many records are left in it. Chains of move
 and rows from different runs all arise as repeated differences that make something shorter.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,8 @@ from unmean.attacks.peel.spread import Spread
 _COUNT_WEIGHT = 0.25
 _TERM_WEIGHT = 0.15  # keeps combinations to few rows, so evidence is short and errors small
 _LEAST_GAIN = 0.1
+_LEAST_OVERLAP = 0.25
+_LONGEST_OFFER = 20
 _MOST_PASSES = 60
 _PROBES = 24
 _PLACE_FEATURES, _SUM_FEATURES = 6, 16  # where place starts to fade, and sums count by half
@@ -56,6 +59,7 @@ class Pool:
         self.empty = np.zeros(len(self.basis), dtype=bool)
         self.live: Any = np.ones(spread.hard.shape[1], dtype=bool)
         self._added: list[Floats] = []
+        self.refuted: set[float] = set()  # keys of offers that failed a check
 
     @property
     def relations(self) -> Floats:
@@ -77,6 +81,7 @@ class Pool:
             self.basis = np.vstack([self.basis, added])
             self._places = np.vstack([self._places, added @ self._spread.hard])
         residual = self._residual
+        self._row_gram: tuple[Ints, Floats] | None = None
         self.embedded_records = (
             residual.values - residual.ledger.cells.centre
         ) @ self._spread.metric
@@ -156,41 +161,55 @@ class Pool:
         self.empty[active[frozen]] = True
         self._active, self._active_gram = active[~frozen], gram[np.ix_(~frozen, ~frozen)]
 
-    def offers(self, sizes: list[int], partners: int, skip: set[float], most: int) -> Offers:
-        """The shortest vectors, sums and differences of two, whose net count is in `sizes`: from
-        the reduced basis, and from the rows themselves, which give the plainest evidence."""
-        ledger = self._residual.ledger
-        filled = np.flatnonzero(ledger.disclosed & (self._residual.counts != 0))
-        _, distinct = np.unique(self._key(self._rows[filled]), return_index=True)
-        rows = filled[np.sort(distinct)]
-        row_gram = self._gram(self._rows[rows], self._spread.hard[rows])
-        contents = np.vstack([self._rows[rows], self._contents[self._active]])
-        raw = _short_pairs(row_gram, self._rows[rows, 0], sizes, False, partners)
-        reduced = _short_pairs(self._active_gram, self.counts[self._active], sizes, True, partners)
+    def offers(self, sizes: list[int], partners: int, most: int) -> Iterator[Offers]:
+        """In batches of `most`, shortest first: the vectors, and sums and differences of two, whose
+        net count is in `sizes` and that are not in `refuted`. They come from the reduced basis,
+        and from the rows themselves, which give the plainest evidence."""
+        rows, row_gram = self._distinct_rows()
+        longest = _LONGEST_OFFER + 3 * self._place_weight
+        raw = _short_pairs(row_gram, self._rows[rows, 0], sizes, (-1,), partners, longest)
+        counts = self.counts[self._active]
+        reduced = _short_pairs(self._active_gram, counts, sizes, (-1, 1), partners, longest)
         reduced[:, :2] += len(rows)
         pairs = np.vstack([raw, reduced])
-        first, second, signs = pairs[:, 0].astype(int), pairs[:, 1].astype(int), pairs[:, 2:3]
-        summed = contents[first] + signs * contents[second]
-        flips = np.sign(summed[:, :1])
-        summed *= flips
-        keys = self._key(summed)
-        _, plainest, witnesses = np.unique(keys, return_index=True, return_counts=True)
-        fresh = np.array([key not in skip for key in keys[plainest].tolist()], dtype=bool)
-        lengths = (summed[plainest, 1 : 1 + len(self._hash)] ** 2).sum(axis=1) / summed[plainest, 0]
-        order = np.flatnonzero(fresh)[
-            np.argsort((lengths + pairs[plainest, 3] / 4)[fresh], kind="stable")[:most]
+        first, second = pairs[:, :2].T.astype(int)
+        signs = pairs[:, 2:3].astype(np.float32)
+        contents = np.vstack([self._rows[rows], self._contents[self._active]])[
+            :, : 1 + len(self._hash)
         ]
-        picked = plainest[order]
-        combinations = self._vectors(first[picked], rows) + signs[picked].astype(
-            np.float32
-        ) * self._vectors(second[picked], rows)
-        return Offers(
-            combinations * flips[picked].astype(np.float32),
-            summed[picked, 0],
-            keys[picked].tolist(),
-            witnesses[order],
-            self._replaceable(first[picked] - len(rows)),
+        summed = contents[first] + signs * contents[second]
+        flips = np.sign(summed[:, :1]).astype(np.float32)
+        summed *= flips
+        keys, plainest, witnesses = np.unique(
+            self._key(summed), return_index=True, return_counts=True
         )
+        lengths = (summed[plainest, 1:] ** 2).sum(axis=1) / summed[plainest, 0] + pairs[
+            plainest, 3
+        ] / 4
+        fresh = np.flatnonzero([key not in self.refuted for key in keys.tolist()])
+        fresh = fresh[np.argsort(lengths[fresh], kind="stable")]
+        for start in range(0, len(fresh), most):
+            batch = fresh[start : start + most]
+            picked = plainest[batch]
+            combinations = self._vectors(first[picked], rows)
+            combinations += signs[picked] * self._vectors(second[picked], rows)
+            replaces = self._replaceable(first[picked] - len(rows))
+            yield Offers(
+                combinations * flips[picked],
+                summed[picked, 0],
+                keys[batch].tolist(),
+                witnesses[batch],
+                replaces,
+            )
+
+    def _distinct_rows(self) -> tuple[Ints, Floats]:
+        """The rows that still hold records, one of each, and their Gram matrix."""
+        if self._row_gram is None:
+            filled = np.flatnonzero(self._residual.ledger.disclosed & (self._residual.counts != 0))
+            _, distinct = np.unique(self._key(self._rows[filled]), return_index=True)
+            rows = filled[np.sort(distinct)]
+            self._row_gram = rows, self._gram(self._rows[rows], self._spread.hard[rows])
+        return self._row_gram
 
     def _replaceable(self, positions: Ints) -> Ints:
         return np.append(self._active, -1)[np.where(positions >= 0, positions, -1)]
@@ -209,23 +228,31 @@ class Pool:
 
 
 def _short_pairs(
-    gram: Floats, counts: Floats, sizes: list[int], with_sums: bool, partners: int
+    gram: Floats,
+    counts: Floats,
+    sizes: list[int],
+    signs: tuple[int, ...],
+    partners: int,
+    longest: float,
 ) -> Floats:
     """Rows of (first, second, sign, length): each vector alone, and with its best partners."""
     lengths = gram.diagonal()
     alone = np.flatnonzero(np.isin(np.abs(counts), sizes))
     found = [np.column_stack([alone, alone, np.zeros(len(alone)), lengths[alone]])]
-    whole = counts.astype(np.int32)
-    for sign in (-1, 1)[: 1 + with_sums]:
-        net = np.abs(whole[:, None] + sign * whole)
-        first, second = np.nonzero((net <= max(sizes)) & (net >= min(sizes)) & (sign * gram < 0))
-        net = net[first, second]
-        joint = lengths[first] + lengths[second] + 2 * sign * gram[first, second]
-        classes = first * (max(sizes) + 1) + net
-        order = np.lexsort((joint, classes))
-        places = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
-        best = order[(places < partners) & (first != second)[order]]
-        found.append(
-            np.column_stack([first[best], second[best], np.full(len(best), sign), joint[best]])
-        )
-    return np.vstack(found)
+    # Only vectors that share records can part one: the overlap is a fair share of the shorter.
+    overlaps = np.abs(gram) > _LEAST_OVERLAP * lengths
+    first, second = np.divmod(np.flatnonzero(overlaps | overlaps.T), max(1, len(gram)))
+    shared = gram[first, second]
+    sign = -np.sign(shared)
+    net = np.abs(counts[first] + sign * counts[second]).astype(int)
+    joint = lengths[first] + lengths[second] - 2 * np.abs(shared)
+    useful = (net >= min(sizes)) & (net <= max(sizes)) & (sign <= max(signs)) & (first != second)
+    # Long rows may differ by one record that the estimate of their lengths does not resolve.
+    useful &= (joint < longest * max(sizes)) | (
+        joint < np.minimum(lengths[first], lengths[second]) / 2
+    )
+    pairs = np.column_stack([first, second, sign, joint])[useful]
+    classes = ((2 * first + (sign > 0)) * (max(sizes) + 1) + net)[useful]
+    order = np.lexsort((pairs[:, 3], classes))
+    places = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
+    return np.vstack([*found, pairs[order[places < partners]]])

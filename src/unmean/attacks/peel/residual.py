@@ -29,7 +29,7 @@ class Peeled:
     signals: Floats = field(default_factory=lambda: np.empty(0))
     combination: Floats | None = None  # of the rows of the window that it was found in
     repeat_risk: float = 0.0  # that its copies are different records
-    ceiling_risk: float = 1.0  # lower where an exact check confirmed it
+    confirmed: bool = False  # by disclosed inertia
     contests: int = 0  # candidates that cannot be records if this one is
 
 

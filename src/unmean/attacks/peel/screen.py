@@ -33,6 +33,15 @@ class Candidates:
     def __len__(self) -> int:
         return len(self.offer)
 
+    @classmethod
+    def joined(cls, batches: list["Candidates"]) -> "Candidates":
+        return cls(
+            *(
+                np.concatenate([getattr(batch, entry.name) for batch in batches])
+                for entry in fields(cls)
+            )
+        )
+
     def only(self, chosen: Mask | Ints) -> "Candidates":
         return Candidates(*(getattr(self, entry.name)[chosen] for entry in fields(self)))
 

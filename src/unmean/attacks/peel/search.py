@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -20,6 +21,7 @@ _RISK_LADDER = (0.03, 0.2, 0.6)  # the surest candidates go first; they may expl
 _MOST_COPIES = 6
 _MOST_UNDOS = 12
 _SAME = 1e-3  # in the metric where a record's length is 1
+_GUESS_RISK = 0.9
 _MOST_BATCHES = 4
 _MANY_PARTNERS = 24
 _FEW_ROWS = 100
@@ -48,17 +50,17 @@ class Search:
         known: list[Peeled],
         judge: Judge,
         atom: int = 1,
+        draw: int = 0,
         watch: Callable[["Search", Candidates, Floats], None] | None = None,
     ) -> None:
         self.ledger, self._judge, self._atom, self._watch = ledger, judge, atom, watch
         self.residual = Residual(ledger, row_sizes, known)
         self._known = set(known)
-        self.spread = Spread(ledger)
+        self.spread = Spread(ledger, draw)
         self.pool = Pool(self.residual, self.spread)
-        self._refuted: set[float] = set()
         self._undone: list[Floats] = []
         self._undos = 0
-        self._left: tuple[Candidates, Floats] | None = None  # by the last step, with their risks
+        self._left: list[tuple[Candidates, Floats]] = []  # by the last step, with their risks
         self._most_offers = max(150, _CELLS_PER_STEP // sum(ledger.sums.shape))
         self._sizes = list(range(atom, 2 * atom)) if atom > 1 else list(range(1, _MOST_COPIES + 1))
         singles = self._sizes if atom > 1 else [1]
@@ -75,34 +77,32 @@ class Search:
         self.found = [record for record in self.residual.records if record not in self._known]
         if self.found:
             self.hindsight = signals.in_hindsight(self.found, self.residual, self.pool, self.spread)
-            for record, risk in zip(
-                self.found, self._judge.in_hindsight(self.hindsight), strict=True
-            ):
-                record.risk = (
-                    0.0
-                    if record.proven
-                    else min(record.ceiling_risk, 1 - (1 - float(risk)) * (1 - record.repeat_risk))
-                )
+            risks = self._judge.in_hindsight(self.hindsight)
+            for record, risk in zip(self.found, risks.tolist(), strict=True):
+                # A false record passes its error on to all that were found by its help.
+                inherited = max((parent.risk for parent in record.parents), default=0.0)
+                own = 1 - (1 - risk) * (1 - record.repeat_risk)
+                record.risk = 0.0 if record.proven or record.confirmed else max(own, inherited)
         return in_time
 
     def _step(self) -> bool:
-        self._left = None
+        self._left = []
         if self._undo_ghosts():
             return True
         for sizes, partners in self._efforts:
-            for _ in range(_MOST_BATCHES):
-                offers = self.pool.offers(sizes, partners, self._refuted, self._most_offers)
-                candidates = screen(offers, self.residual, self.pool.relations)
-                candidates = self._without_conflicts(candidates, offers)
+            for offers in islice(
+                self.pool.offers(sizes, partners, self._most_offers), _MOST_BATCHES
+            ):
+                candidates = self._without_conflicts(
+                    screen(offers, self.residual, self.pool.relations)
+                )
                 passed = {offers.keys[index] for index in candidates.offer}
-                self._refuted |= set(offers.keys) - passed
+                self.pool.refuted |= set(offers.keys) - passed
                 if len(candidates) and self._take_surest(candidates, offers):
                     return True
-                if len(offers.keys) < self._most_offers or len(passed) * 2 > len(offers.keys):
-                    break
         return False
 
-    def _without_conflicts(self, candidates: Candidates, offers: Offers) -> Candidates:
+    def _without_conflicts(self, candidates: Candidates) -> Candidates:
         """A candidate that counts in an emptied combination is false, or what emptied it was."""
         breaks = candidates.broken.any(axis=1)
         contesting = breaks & (candidates.sizes < 2 * self._atom)
@@ -130,7 +130,7 @@ class Search:
         if self._watch:
             self._watch(self, candidates, table)
         risks = self._judge.at_sight(table)
-        self._left = candidates, risks
+        self._left.append((candidates, risks))
         certain = candidates.squares_fit | (
             (candidates.sizes < 2 * self._atom) & self._lone_rows(candidates)
         )
@@ -147,8 +147,7 @@ class Search:
                     continue
                 record.risk = 0.0 if record.proven else float(joint[index])
                 record.signals, record.repeat_risk = table[index], float(repeat_risks[index])
-                if candidates.squares_fit[index]:
-                    record.ceiling_risk = 0.0
+                record.confirmed = bool(candidates.squares_fit[index])
                 counts -= record.copies * candidates.member[index]
                 taken.append(index)
                 records.append(record)
@@ -256,15 +255,16 @@ class Search:
         if wrong:
             self._undone += [record.value for record in wrong]
             residual.put_back(list(wrong))
-            self._refuted.clear()
+            self.pool.refuted.clear()
             self._undos += 1
         return bool(wrong)
 
     def lumps(self, most_risk: float) -> list[Lump]:
         """What the last step could not take: small groups, and single records too doubtful."""
-        if self._left is None:
+        if not self._left:
             return []
-        candidates, risks = self._left
+        candidates = Candidates.joined([batch for batch, _ in self._left])
+        risks = np.concatenate([risks for _, risks in self._left])
         lumps = []
         kept: list[int] = []
         for index in np.lexsort((risks, candidates.sizes)):
@@ -272,9 +272,11 @@ class Search:
             overlaps = (candidates.member[kept] @ combination).any()
             if candidates.weight[index] != 1 or overlaps or size > max(3, 2 * self._atom - 1):
                 continue
+            if size == 1 and risks[index] > _GUESS_RISK and np.abs(combination).sum() > 1:
+                continue
             plain = np.abs(combination).sum() <= 2
             inside = self._holding_row(combination, candidates.uses[index]) if plain else None
-            if inside is None and risks[index] > (most_risk if size > 1 else 0.9):
+            if inside is None and risks[index] > (most_risk if size > 1 else _GUESS_RISK):
                 continue
             evidence, error = self.residual.spell_out(
                 combination / size, candidates.uses[index] / size
@@ -286,7 +288,7 @@ class Search:
                     np.minimum(error, candidates.errors[index]),
                     evidence,
                     float(risks[index]),
-                    inside,
+                    None if inside is None else inside + self.ledger.first_row,
                 )
             )
             kept += [index] * bool(size > 1)

@@ -161,7 +161,7 @@ def in_hindsight(found: list[Peeled], residual: Residual, pool: Pool, spread: Sp
     relations = pool.relations
     children = np.zeros(len(place))
     for record in found:
-        children[[place[parent] for parent in record.parents]] += 1
+        children[[place[parent] for parent in record.parents if parent in place]] += 1
     # Were a record really x + y - z, then z would count in every relation just opposite to it.
     signature = np.random.default_rng(0).integers(1, 1 << 20, len(relations)) @ relations
     phantoms, own = signature @ spread.hard, (member @ signature)[:, None]

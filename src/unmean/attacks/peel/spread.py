@@ -22,8 +22,8 @@ class Spread:
     how many real records to expect there.
     """
 
-    def __init__(self, ledger: Ledger) -> None:
-        rng = np.random.default_rng(0)
+    def __init__(self, ledger: Ledger, draw: int = 0) -> None:
+        rng = np.random.default_rng(draw)
         cells, filled = ledger.cells, ledger.counts > 0
         means = ledger.means[filled] - cells.centre
         movers = _mover_offsets(ledger)
