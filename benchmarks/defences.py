@@ -1,6 +1,6 @@
 """What each defence stops and what it costs, with 5 clients.
 
-    uv run --extra dp python benchmarks/defences.py [--faces FILE] [--only grouping diagnosis weak privacy]
+    uv run --extra dp python benchmarks/defences.py [--faces FILE] [--only PART ...]
 
 `privacy` also runs diffprivlib, through uv, in an environment of its own.
 """
@@ -31,7 +31,8 @@ DIFFPRIVLIB = """
 import json, sys, numpy as np
 from diffprivlib.models import KMeans
 rows = np.load(sys.argv[1])
-fits = [KMeans(int(sys.argv[2]), epsilon=1, bounds=(-15, 15)).fit(rows) for _ in range(int(sys.argv[3]))]
+k, tries = map(int, sys.argv[2:])
+fits = [KMeans(k, epsilon=1, bounds=(-15, 15)).fit(rows) for _ in range(tries)]
 print(json.dumps([fit.cluster_centers_.tolist() for fit in fits]))
 """
 

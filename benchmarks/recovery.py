@@ -44,9 +44,14 @@ def figures(view):
     exposed = set(view.exposed_rows or ())
     rows = {finding.row for finding in view.recovered}
     counted = Counter(
-        ceiling=len(exposed), found=len(rows & exposed), beyond=len(rows - exposed), rows=len(rows), tar=view.tar, runs=1,
+        ceiling=len(exposed),
+        found=len(rows & exposed),
+        beyond=len(rows - exposed),
+        rows=len(rows),
+        tar=view.tar,
+        runs=1,
         guessed=len(({finding.row for finding in view.guesses} - rows) & exposed),
-    )  # fmt: skip
+    )
     for finding in view.records:
         counted[finding.grade] += 1
         counted[f"wrong {finding.grade}"] += finding.row is None
@@ -100,7 +105,10 @@ def main():
         return sum((cells[name, setting, variant] for setting in settings), Counter())
 
     def cell(c):
-        return f"{c['found'] / c['runs']:.1f} of {c['ceiling'] / c['runs']:.1f} ({share(c['found'], c['ceiling'])}), TAR {c['tar'] / c['runs']:.1f}"
+        return (
+            f"{c['found'] / c['runs']:.1f} of {c['ceiling'] / c['runs']:.1f} "
+            f"({share(c['found'], c['ceiling'])}), TAR {c['tar'] / c['runs']:.1f}"
+        )
 
     def precision(c):
         return f"{share(c['likely'] - c['wrong likely'], c['likely'])} of {c['likely']}"
@@ -108,12 +116,17 @@ def main():
     print_table(
         ["data", *SETTINGS, "all", "with guesses", "beyond the ceiling"],
         [
-            [name, *(cell(cells[name, s, "plain"]) for s in SETTINGS), share(c["found"], c["ceiling"]),
-             share(c["found"] + c["guessed"], c["ceiling"]), f"+{share(c['beyond'], c['ceiling'])}"]
+            [
+                name,
+                *(cell(cells[name, s, "plain"]) for s in SETTINGS),
+                share(c["found"], c["ceiling"]),
+                share(c["found"] + c["guessed"], c["ceiling"]),
+                f"+{share(c['beyond'], c['ceiling'])}",
+            ]
             for name in arguments.only
             for c in [total(name, "plain")]
         ],
-    )  # fmt: skip
+    )
     overall = [setting for setting, (view, _) in SETTINGS.items() if view == "totals"]
     rows = []
     for name in arguments.only:
@@ -122,17 +135,35 @@ def main():
             (total(name, variant) for variant in ("means", "bare means", "float32")), Counter()
         )
         everything, base = plain + blind + others, total(name, "plain", overall)["rows"]
-        rows.append([
-            name, precision(plain), precision(blind), precision(others),
-            f"{everything['wrong proven']} of {everything['proven']}", share(blind["rows"], plain["rows"]),
-            *(share(total(name, v)["rows"], base if total(name, v)["runs"] else 0) for v in ("means", "bare means")),
-            share(total(name, "float32")["rows"], plain["rows"] * (name in REAL)),
-        ])  # fmt: skip
+        rows.append(
+            [
+                name,
+                precision(plain),
+                precision(blind),
+                precision(others),
+                f"{everything['wrong proven']} of {everything['proven']}",
+                share(blind["rows"], plain["rows"]),
+                *(
+                    share(total(name, v)["rows"], base if total(name, v)["runs"] else 0)
+                    for v in ("means", "bare means")
+                ),
+                share(total(name, "float32")["rows"], plain["rows"] * (name in REAL)),
+            ]
+        )
     print_table(
-        ["data", "`likely` right", "no range", "means and float32", "`proven` wrong", "recovered with no range",
-         "from `means`", "`means`, no n or grid", "from float32"],
+        [
+            "data",
+            "`likely` right",
+            "no range",
+            "means and float32",
+            "`proven` wrong",
+            "recovered with no range",
+            "from `means`",
+            "`means`, no n or grid",
+            "from float32",
+        ],
         rows,
-    )  # fmt: skip
+    )
 
 
 if __name__ == "__main__":

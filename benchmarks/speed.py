@@ -80,7 +80,10 @@ def scale(_):
         large, small = at_size(rows, 0), at_size(rows[:100_000].copy(), 0)
         # scikit-learn relocates an empty cluster, so its run can be shorter; compare equal rounds.
         theirs = large["theirs"] * large["rounds"] / large["their rounds"]
-        what = f"1,000,000 x 16 {name}, {large['rounds']} rounds (scikit-learn ran {large['their rounds']})"
+        what = (
+            f"1,000,000 x 16 {name}, {large['rounds']} rounds (scikit-learn ran "
+            f"{large['their rounds']})"
+        )
         yield ratio(f"simulating {what}, to scikit-learn's Lloyd", large["simulate"], theirs, 1.5)
         yield ratio("the whole audit, to the same", large["audit"], theirs, 3)
         yield ratio("its peak memory, to the data", large["peak"], rows.nbytes / 2**20, 3, "MiB")

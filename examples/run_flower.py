@@ -30,7 +30,8 @@ def main():
             FLWR_HOME=scratch, FLWR_TELEMETRY_ENABLED="0", FLWR_DISABLE_UPDATE_CHECK="1"
         )
         (folder / "config.toml").write_text(
-            f'[superlink]\ndefault = "here"\n\n[superlink.here]\naddress = "127.0.0.1:{PORT}"\ninsecure = true\n'
+            '[superlink]\ndefault = "here"\n\n'
+            f'[superlink.here]\naddress = "127.0.0.1:{PORT}"\ninsecure = true\n'
         )
         log = running.enter_context((folder / "log").open("w"))
 

@@ -127,7 +127,7 @@ def test_a_determined_row_that_was_not_recovered_still_shows_as_exposed(iris):
 
 def test_the_outlook_is_the_ceiling_of_the_larger_studies(iris):
     outlook = unmean.audit(iris, 3, repeats=1).outlook
-    sweep = unmean.audit(iris, "2..10", repeats=1, view="totals", method="tar")
+    sweep = unmean.audit(iris, "2..10", repeats=1, view=outlook.view, method="tar")
     assert outlook.with_sweep == sweep.views[0].ceiling > 40
     assert sweep.outlook is None
 
@@ -184,9 +184,19 @@ def test_ctrl_c_ends_without_a_traceback_or_a_file(tmp_path):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, unmean.cli; sys.exit(bool({'numpy', 'pandas', 'matplotlib'} & set(sys.modules)))"
+    code = (
+        "import sys, unmean.cli; sys.exit(bool({'numpy', 'pandas', 'matplotlib'} & "
+        "set(sys.modules)))"
+    )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def test_every_public_name_loads():
     assert all(getattr(unmean, name).__doc__ for name in unmean.__all__)
+
+
+@pytest.mark.parametrize("more", [(), ("--drop-missing",)])
+def test_redaction_covers_what_notes_and_errors_quote(run, tmp_path, more):
+    (tmp_path / "t.csv").write_text("SECRET,a\nx,1\ny,SECRET7\nz,5\nw,9\n")
+    done = run("audit", "t.csv", "-k", 2, "--repeats", 1, "--redact", *more)
+    assert "[redacted]" in done.stdout + done.stderr and "SECRET" not in done.stdout + done.stderr

@@ -27,7 +27,8 @@ def load(tmp_path):
         "age|bmi\n41|22.5\n58|31.25\n63|1027.5\n",
         "age   bmi\n 41  22.5\n 58 31.25\n 63 1027.5\n",
         'age,bmi\n41,"22,5"\n58,"31,25"\n63,"1027,5"\n',
-        "Ward 7, May\n\nname,age,bmi\nAl,41,22.5\n,,\nBo,58,31.25\nCy,63,1027.5\nTotal,162,1081.25\n",
+        "Ward 7, "
+        "May\n\nname,age,bmi\nAl,41,22.5\n,,\nBo,58,31.25\nCy,63,1027.5\nTotal,162,1081.25\n",
         "41,22.5\n58,31.25\n63,1027.5\n",
         ",0,1\n0,41,22.5\n1,58,31.25\n2,63,1027.5\n",
     ],
@@ -80,6 +81,7 @@ def test_rows_and_lines_lead_back_to_the_file_when_rows_are_dropped(load):
         ("a;b\n1,234;2\n3,456;4\n", "--decimal"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "line 3: 3 cells"),
         ("a,b\n", "no data rows"),
+        (">89,2,3\n4,5,6\n7,8,9\n", "--no-header"),
         ("a,b\n1,2\n".encode("utf-16"), "UTF-8"),
     ],
 )

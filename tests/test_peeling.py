@@ -238,11 +238,14 @@ def test_a_search_out_of_time_says_that_it_is_incomplete():
     options=st.fixed_dictionaries(
         {"init": st.sampled_from(["uniform", "random"]), "restarts": st.integers(1, 3)},
         optional={
-            "range": st.just("none"), "step": st.just("none"), "last": st.integers(1, 3), "standardize": st.just(True),
+            "range": st.just("none"),
+            "step": st.just("none"),
+            "last": st.integers(1, 3),
+            "standardize": st.just(True),
             "defence": st.sampled_from(["min-size:2", "round:1", "group:2", "final-only"]),
         },
     ),
-)  # fmt: skip
+)
 def test_no_proven_finding_is_ever_wrong(seed, n, d, top, view, options):
     rows = np.random.default_rng(seed).integers(0, top + 1, (n, d)) - 1.0  # ties and duplicates
     k = min(2 + seed % 3, len(np.unique(rows, axis=0)))
@@ -254,3 +257,57 @@ def test_no_proven_finding_is_ever_wrong(seed, n, d, top, view, options):
             claimed
             <= (np.abs(rows - value) <= 1e-3 * np.ptp(rows, axis=0) + 1e-9).all(axis=1).sum()
         )
+
+
+def test_sizes_that_share_a_factor_give_no_mean_of_two_as_a_record(write_lines):
+    rng = np.random.default_rng(0)
+    rows = rng.uniform(0, 1, (20, 6))
+    rows[:, 0] = [*rng.uniform(0, 0.2, 8), 0.47, 0.48, *rng.uniform(0.8, 1, 10)]
+    lines = []
+    for number, boundary in enumerate((0.6, 0.4)):
+        centroids = np.full((2, 6), 0.5) + np.eye(6)[0] * (boundary + np.array([[-0.87], [-0.13]]))
+        labels = reference.assign(rows, centroids)
+        lines.append(
+            {
+                "round": number,
+                "party": "a",
+                "centroids": centroids,
+                "means": np.array([rows[labels == j].mean(0) for j in (0, 1)]),
+            }
+        )
+    result = unmean.attack(write_lines(lines))
+    assert not result.leaks and "common factor" in repr(result)
+
+
+def test_a_party_that_sends_nothing_is_read_from_the_totals(write_lines):
+    lines = [
+        {"round": 0, "party": "a", "counts": [20, 20], "sums": [[600, 450.5], [1300, 640.1]]},
+        {"round": 0, "counts": [20, 21], "sums": [[600, 450.5], [1361, 671.3]]},
+    ]
+    (finding,) = recovered(write_lines(lines))
+    np.testing.assert_allclose(finding.values, [61, 31.2])
+    assert {(term.weight, term.party) for term in finding.terms} == {(1, None), (-1, "a")}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        {"counts": [2, 1], "Sums": [[61, 45.5], [61, 31.2]]},
+        {"sums": [[61, 45.5], [61, 31.2]]},
+        {"centroids": [[30, 22], [60, 30]], "counts": [2, 1], "sums": [[61, 45.5], [61, 31.2]]},
+    ],
+)
+def test_a_line_that_cannot_be_read_exactly_is_not_passed_as_clean(write_lines, line):
+    whole = {"round": 0, "party": "a", "counts": [20, 20], "sums": [[600, 450.5], [1300, 640.1]]}
+    result = unmean.attack(write_lines([whole, {"round": 0, "party": "b", **line}]))
+    assert result.verdict.startswith("INCONCLUSIVE")
+
+
+def test_an_empty_cluster_at_the_origin_is_no_record(iris, write_lines):
+    centroids, lines = np.vstack([iris[[0, 60, 70]] + 0.0123, np.full(4, 50)]), []
+    for number in range(8):
+        lines.append({"round": number, "centroids": centroids})
+        member = np.eye(4)[reference.assign(iris, centroids)].T
+        centroids = member @ iris / np.maximum(member.sum(axis=1), 1)[:, None]
+    found = rows_of(recovered(write_lines(lines, **bounds(iris), step=[0.1] * 4)), iris)
+    assert found and None not in found

@@ -110,9 +110,12 @@ ANYTHING = st.recursive(
 PAIR = st.lists(st.integers(0, 4) | st.floats(-5, 5), min_size=2, max_size=2)
 SQUARE = st.lists(PAIR, min_size=2, max_size=2)
 WELL_FORMED = {
-    "counts": st.lists(st.integers(0, 3), min_size=2, max_size=2), "inertia": PAIR, "party": st.sampled_from("ab"),
-    "labels": st.lists(st.integers(0, 1), min_size=3, max_size=3), **dict.fromkeys(("centroids", "sums", "means", "seeds"), SQUARE),
-}  # fmt: skip
+    "counts": st.lists(st.integers(0, 3), min_size=2, max_size=2),
+    "inertia": PAIR,
+    "party": st.sampled_from("ab"),
+    "labels": st.lists(st.integers(0, 1), min_size=3, max_size=3),
+    **dict.fromkeys(("centroids", "sums", "means", "seeds"), SQUARE),
+}
 HEADER_KEYS = [
     "features",
     "lower",

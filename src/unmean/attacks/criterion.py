@@ -28,7 +28,7 @@ def solved_unknowns(matrix: Ints) -> dict[int, Floats]:
     augmented = np.hstack([matrix[rows], np.eye(len(rows), dtype=int)])
     echelon, denominator, _ = fmpz_mat(*augmented.shape, augmented.ravel().tolist()).rref()
     exact = _entries(echelon)
-    solved = {}
+    solved: dict[int, Floats] = {}
     for row in exact[(exact[:, :width] != 0).sum(axis=1) == 1]:
         weights = np.zeros(height)
         weights[rows] = row[width:] / int(denominator) + 0.0

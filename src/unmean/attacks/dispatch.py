@@ -17,7 +17,13 @@ from unmean.attacks.peel.bounds import grid_points
 from unmean.attacks.precision import Precision, precision_of
 from unmean.attacks.seeds import seed_findings
 from unmean.attacks.sizes import tallies_from_means
-from unmean.attacks.tallies import Tally, tallies_by_party
+from unmean.attacks.tallies import (
+    THE_REST,
+    Tally,
+    in_disclosed_terms,
+    tallies_by_party,
+    unusable_lines,
+)
 from unmean.attacks.tar import tar
 from unmean.attacks.uncounted import from_sums, rough_guesses
 from unmean.findings import Finding, Recovery
@@ -50,27 +56,41 @@ def _peel_all(transcript: Transcript, deadline: float) -> Recovery:
         series, recovery = from_sums(transcript, precision)
     else:
         series, recovery = tallies_by_party(transcript), Recovery()
-    if (
-        not series
-        and not seeds
-        and recovery == Recovery()
-        and len(transcript.messages) > 1
-        and view != "means"
-    ):
-        recovery = Recovery(notes=("No round has both counts and sums to attack.",), complete=False)
+    if unusable := unusable_lines(transcript):
+        note = (
+            f"{unusable:,} line(s) could not be attacked, as they lack `counts`, or lack both "
+            "`sums` and `means`. Is a key misspelt?"
+        )
+        recovery += Recovery(notes=(note,), complete=False)
     records = list(seeds)
     for party in sorted(series, key=lambda party: party is None):  # the parties' own lines first
         if series[party]:
             found = _peel_party(series[party], header, precision, seeds, deadline, view == "means")
+            if party == THE_REST:
+                found = replace(
+                    found,
+                    records=tuple(
+                        replace(f, party=None, terms=in_disclosed_terms(f.terms, series))
+                        for f in found.records
+                    ),
+                    groups=tuple(
+                        replace(g, party=None, terms=in_disclosed_terms(g.terms, series))
+                        for g in found.groups
+                    ),
+                )
             records = _merged(records, list(found.records))
             recovery += replace(found, records=())
     return replace(recovery, records=tuple(_merged(records, list(recovery.records))))
 
 
 def _peel_party(
-    tallies: list[Tally], header: Header, precision: Precision, seeds: list[Finding],
-    deadline: float, inferred: bool,
-) -> Recovery:  # fmt: skip
+    tallies: list[Tally],
+    header: Header,
+    precision: Precision,
+    seeds: list[Finding],
+    deadline: float,
+    inferred: bool,
+) -> Recovery:
     ledgers, recovery = ledgers_of(tallies, header, precision)
     records: list[Finding] = []
     for ledger in ledgers:
@@ -89,6 +109,13 @@ def _peel_party(
             )
         records = _merged(records, list(found.records))
         recovery += replace(found, records=())
+    if records and not all(tally.counts_sure for tally in tallies):
+        note = (
+            "The cluster sizes are known only up to a common factor; --n-records or --step "
+            "may fix it."
+        )
+        records = [replace(record, grade="guess") for record in records]
+        recovery = replace(recovery, groups=()) + Recovery(notes=(note,), complete=False)
     if not recovery.fits:
         domain = Domain.of(header, tallies[0].sums.shape[1])
         records = _merged(records, list(rough_guesses(tallies, domain).records))

@@ -83,10 +83,12 @@ def stated_errors(tallies: list[Tally], domain: Domain, precision: Precision) ->
     reach = np.where(
         domain.bounded, np.maximum(np.abs(domain.lower), np.abs(domain.upper)), magnitude
     )
-    per_record = precision.relative * (
-        magnitude if precision.relative >= FLOAT32 else np.maximum(magnitude, reach)
-    )
-    rounding = np.full(len(magnitude), precision.absolute)
+    if precision.relative < FLOAT32 or domain.origin.any():
+        # Scaling rounds each record at the size that it had before, which no total shows.
+        magnitude = np.maximum(magnitude, reach) + np.abs(domain.origin)
+    cancellation = max(tally.cancellation for tally in tallies)
+    per_record = precision.relative * magnitude * cancellation
+    rounding = np.full(len(magnitude), precision.absolute * min(cancellation, 4))
     if any(tally.from_means for tally in tallies):
         return SumErrors(per_record + rounding, np.zeros_like(rounding))
     if precision.absolute:  # rounding leaves a sum alone if its grid is as coarse

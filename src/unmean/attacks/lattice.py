@@ -1,4 +1,4 @@
-"""The lattice attacks, applied to a transcript. On real runs they nearly always fail, and say why."""
+"""The lattice attack on a transcript. On real runs it nearly always fails, and says why."""
 
 import random
 import time
@@ -67,7 +67,8 @@ def _one_party(
     distinct = np.random.default_rng(0).permutation(distinct[units[distinct].any(axis=1)])
     if len(distinct) <= n:
         return _failed(
-            f"too few rows: {len(distinct):,} distinct sums of {n:,} records, and it needs about {2 * n:,}"
+            f"too few rows: {len(distinct):,} distinct sums of {n:,} records, and it needs "
+            f"about {2 * n:,}"
         )
     if n > MAX_RECORDS:
         return _failed(f"{n:,} records are past its limit of {MAX_RECORDS}")

@@ -22,6 +22,7 @@ MOST_RECORDS = 200_000  # sizes tried when n is not known
 _FEATURES = 96  # more add nothing but time
 _LEAST_EVIDENCE = 7  # nats by which a fit must beat chance
 _MOST_MULTIPLES = 20_000
+_SCALE_BITS = 8
 _JOINT_ROUNDS = 6
 
 
@@ -50,7 +51,9 @@ def tallies_from_means(
     sizes = {m.party: m.n_records for m in transcript.messages if m.n_records is not None}
     for party, outcomes in _outcomes(transcript).items():
         n = sizes.get(party, transcript.header.n_records if party is None else None)
-        _Solver(outcomes, n, transcript, precision).solve()
+        solver = _Solver(outcomes, n, transcript, precision)
+        solver.solve()
+        sure = solver.scale_is_sure(outcomes)
         series[party] = [
             Tally(
                 o.run,
@@ -61,12 +64,16 @@ def tallies_from_means(
                 o.centroids,
                 o.source,
                 o.basis,
+                counts_sure=sure,
             )
             for o in outcomes
             if o.counts is not None
         ]
         if any(o.counts is None and not o.may_be_start for o in outcomes):
-            note = "Some rounds' cluster sizes could not be worked out from the centroids, so they were not attacked."
+            note = (
+                "Some rounds' cluster sizes could not be worked out from the centroids, so "
+                "they were not attacked."
+            )
             said += Recovery(notes=(note,), complete=False)
     return series, said
 
@@ -83,7 +90,7 @@ def _outcomes(transcript: Transcript) -> dict[str | None, list[_Outcome]]:
                 and transcript.header.start is None
                 and one.overall.centroids is not None
             ):
-                # A log that begins midway, as it may, begins with the means of a round that it does not show.
+                # A log that begins midway begins with the means of a round that it does not show.
                 first = _Outcome(
                     one.run,
                     one.number - 1,
@@ -104,6 +111,8 @@ def _outcomes(transcript: Transcript) -> dict[str | None, list[_Outcome]]:
                     if following.number != one.number + 1:
                         centroids, basis = None, "unknown"
                 if means is not None:
+                    # Some servers move an empty cluster to the origin.
+                    means = np.where(means.any(axis=1, keepdims=True), means, np.nan)
                     if centroids is not None and centroids.shape != means.shape:
                         centroids, basis = None, "unknown"
                     outcome = _Outcome(one.run, one.number, means, centroids, basis, source)
@@ -134,6 +143,7 @@ class _Solver:
         self._domain = Domain(*(entry[self._features] for entry in vars(domain).values()))
         scale = transcript.header.scale
         self._scale = None if scale is None else scale[self._features]
+        self._scaled_by_n = False
         self._denominators: dict[bytes, int] = {}
         self._total: Floats | None = None  # [n, sum of all records], as _design scales them
 
@@ -159,6 +169,30 @@ class _Solver:
                 return
             self._outcomes = [outcome for outcome in self._outcomes if outcome.counts is None]
             self._n = None
+
+    def scale_is_sure(self, outcomes: list[_Outcome]) -> bool:
+        """The smallest whole sizes are wrong if the true ones share a factor. Each size that is
+        free to be odd halves that chance, and again for each feature on a grid."""
+        solved = {o.means.tobytes(): o for o in outcomes if o.counts is not None}.values()
+        clusters = [
+            (mean.tobytes(), count, mean)
+            for o in solved
+            for mean, count in zip(o.means, () if o.counts is None else o.counts, strict=True)
+            if count
+        ]
+        if self._scaled_by_n or not clusters:
+            return True
+        _, counts, means = (
+            np.array(part) for part in zip(*{c[0]: c for c in clusters}.values(), strict=True)
+        )
+        errors = counts[:, None] * self._error
+        domain, _ = self._domain.fitted_to(
+            means[:, self._features] * counts[:, None], counts, errors, self._scale
+        )
+        free = len(set(counts)) - (len(solved) - 1)
+        return (
+            max(free, len(set(counts)) // 2) * (1 + np.isfinite(domain.step).sum()) >= _SCALE_BITS
+        )
 
     def _design(self, outcome: _Outcome) -> Floats:
         """(1 + d, k): counts times this is the total. A unit is one record's worth of error."""
@@ -318,6 +352,7 @@ class _Solver:
         for outcome, least in options[:12]:
             factor = self._n / least.sum() if self._n else 1.0
             if factor.is_integer() and self._adopt(outcome, least * factor):
+                self._scaled_by_n = bool(self._n)
                 return True
         return False
 
@@ -405,6 +440,7 @@ class _Solver:
             if self._n and (places[-1] < 0).sum() == 1:
                 counts[places[-1] < 0] = self._n - counts.sum()
             if self._adopt_part(outcomes[-1], counts, places[-1] < 0):
+                self._scaled_by_n = moving == self._n
                 return True
         return False
 

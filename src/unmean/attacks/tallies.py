@@ -10,6 +10,9 @@ from unmean.findings import Term
 from unmean.transcript import Message, RunId, Transcript
 from unmean.transcript.rounds import Round, means_of, runs_of
 
+THE_REST = "\ud800"
+"""The party made of all that are in the totals but sent no line; no file can spell this name."""
+
 
 @dataclass(frozen=True, eq=False)
 class Tally:
@@ -23,6 +26,8 @@ class Tally:
     basis: Literal["stated", "assumed", "unknown"] = "stated"  # of the centroids
     inertia: Floats | None = None
     labels: Ints | None = None
+    counts_sure: bool = True  # false if they were inferred, perhaps up to a common factor
+    cancellation: float = 1.0  # how much larger the numbers were that these are a difference of
 
     @property
     def from_means(self) -> bool:
@@ -36,6 +41,54 @@ class Tally:
             Term(weight, field, self.run, number, self.party, cluster)
             for cluster, weight in enumerate(weights)
         ]
+
+
+def _remainder(total: Tally, parts: list[Tally]) -> Tally:
+    counts = total.counts - np.sum([part.counts for part in parts], axis=0)
+    sums = total.sums - np.sum([part.sums for part in parts], axis=0)
+    sums[counts == 0] = 0
+    return replace(
+        total,
+        party=THE_REST,
+        counts=counts,
+        sums=sums,
+        source=("sums", total.round),
+        inertia=None,
+        labels=None,
+        cancellation=2 * total.counts.max(),
+    )
+
+
+def in_disclosed_terms(
+    terms: tuple[Term, ...], series: dict[str | None, list[Tally]]
+) -> tuple[Term, ...]:
+    """Evidence on the remainder, as the totals less each party that reported."""
+    return tuple(
+        (own := tally.terms()[term.cluster])._replace(
+            weight=own.weight * term.weight * (1 if party is None else -1)
+        )
+        for term in terms
+        for party, tallies in series.items()
+        for tally in tallies
+        if party != THE_REST and (tally.run, tally.round) == (term.run, term.round)
+    )
+
+
+def unusable_lines(transcript: Transcript) -> int:
+    """Lines with half of an outcome, or with nothing at all: a key is missing or misspelt."""
+    view, unusable = transcript.view, 0
+    for rounds in runs_of(transcript).values():
+        for one in rounds:
+            for line in one.parties or (one.overall,):
+                values = line.sums is not None or line.means is not None
+                lacks_values = line.counts is not None and not values
+                lacks_counts = values and line.counts is None and view not in ("means", "sums")
+                blank = not values and all(
+                    part is None
+                    for part in (line.centroids, line.seeds, line.labels, line.n_records)
+                )
+                unusable += lacks_values or lacks_counts or blank
+    return unusable
 
 
 def used_centroids(
@@ -60,7 +113,7 @@ def tallies_by_party(transcript: Transcript) -> dict[str | None, list[Tally]]:
     for rounds in runs_of(transcript).values():
         last_used = None
         for previous, one in zip([None, *rounds], rounds, strict=False):
-            counted = 0.0
+            reported: list[Tally] = []
             for message in (*one.parties, one.overall):
                 centroids, basis = used_centroids(message, one, previous, last_used)
                 sums = message.outcome_sums
@@ -82,9 +135,12 @@ def tallies_by_party(transcript: Transcript) -> dict[str | None, list[Tally]]:
                 tally = replace(tally, inertia=message.inertia, labels=message.labels)
                 series.setdefault(message.party, []).append(tally)
                 if message.party is not None:
-                    counted += message.counts.sum()
-                elif message.labels is not None or message.counts.sum() > counted + 0.5:
-                    totals_add = True
+                    reported.append(tally)
+                    continue
+                unreported = tally.counts.sum() - sum(part.counts.sum() for part in reported)
+                totals_add |= message.labels is not None or unreported > 0.5
+                if reported and unreported > 0.5:
+                    series.setdefault(THE_REST, []).append(_remainder(tally, reported))
             last_used = centroids
     if not totals_add:
         series.pop(None, None)

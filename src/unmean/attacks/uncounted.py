@@ -86,7 +86,8 @@ def from_sums(
     notes = ["Totals differ from round to round, as with noise or rows that changed."] * (not fits)
     if len(findings) or not tallies:
         notes.append(
-            "Without counts, a change of one record cannot be told from two in and one out; such changes are listed as guesses."
+            "Without counts, a change of one record cannot be told from two in and one out; "
+            "such changes are listed as guesses."
         )
     return tallies, Recovery(
         tuple(findings.values()),
@@ -97,9 +98,13 @@ def from_sums(
 
 
 def _counts(
-    message: Message, sums: Floats, used: Floats | None,
-    rows: list[tuple[Message, Floats, Floats | None]], error: Floats, domain: Domain,
-) -> Tally | None:  # fmt: skip
+    message: Message,
+    sums: Floats,
+    used: Floats | None,
+    rows: list[tuple[Message, Floats, Floats | None]],
+    error: Floats,
+    domain: Domain,
+) -> Tally | None:
     """Counts from the range, or from the next round's centroids, which are sums over counts."""
     fewest, most = count_bounds(sums, np.broadcast_to(error, sums.shape), domain)
     counts = fewest if (fewest == most).all() else None

@@ -5,7 +5,7 @@ import sys
 
 from unmean.cli.commands import app
 from unmean.errors import InputError
-from unmean.report.text import printable
+from unmean.report.text import printable, without_quotes
 
 BAD_INPUT = 2
 
@@ -17,7 +17,11 @@ def main() -> None:
     try:
         app(prog_name="unmean")
     except InputError as error:
-        print(f"Error: {printable(error)}", file=sys.stderr)
+        message = printable(error)
+        print(
+            f"Error: {without_quotes(message) if '--redact' in sys.argv else message}",
+            file=sys.stderr,
+        )
         sys.exit(BAD_INPUT)
     except MemoryError:
         print("Error: out of memory; use fewer rows, columns, restarts or --jobs.", file=sys.stderr)

@@ -13,7 +13,10 @@ Data = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="A CSV, TSV, XLSX, Parquet, NPY or NPZ file, or iris, wine, digits, breast-cancer or olivetti.",
+        help=(
+            "A CSV, TSV, XLSX, Parquet, NPY or NPZ file, or iris, wine, digits, breast-cancer "
+            "or olivetti."
+        ),
     ),
 ]
 K = Annotated[str, _flag("-k", "K", "The number of clusters, or a sweep such as 2..10.")]

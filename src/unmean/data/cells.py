@@ -68,7 +68,7 @@ def decimal_marks(columns: Mapping[str, pd.Series], stated: str | None) -> dict[
     for name, cells in unclear.items():
         if len(usual) != 1 and (usual or cells.str.contains(",").any()):
             raise InputError(
-                f"Column '{name}' holds {cells.iloc[0]}, which reads differently with a decimal "
+                f"Column '{name}' holds {cells.iloc[0]!r}, which reads differently with a decimal "
                 "comma and with a decimal point. Add --decimal , or --decimal ."
             )
     return {name: marks.get(name, "," if usual == {","} else ".") for name in columns}

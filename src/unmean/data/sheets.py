@@ -183,9 +183,14 @@ def _first_row(sample: np.ndarray, header: bool | None) -> tuple[int, bool]:
         return first_data, header
     row = sample[first_data]
     words = [cell for cell in row[number_columns] if not (looks_numeric(cell) or is_missing(cell))]
+    if words:  # among numbers, since a row of words alone was taken for the header above
+        raise InputError(
+            "The first row mixes numbers and text above columns of numbers. Add --header if it "
+            "names the columns, or --no-header if it is a record."
+        )
     stated = [cell for cell in row if cell]
     positions = len(stated) > 1 and stated == [str(j) for j in range(len(stated))]
-    return first_data, bool(words) or positions or not number_columns.any()
+    return first_data, positions or not number_columns.any()
 
 
 def _is_totals_row(cells: pd.DataFrame) -> bool:

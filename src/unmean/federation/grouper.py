@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from unmean.arrays import Floats, Ints
 from unmean.errors import InputError, whole_number
 from unmean.federation.client import Client
-from unmean.federation.grouping import commonest, describe_groups, form_groups
+from unmean.federation.grouping import commonest, describe_groups, form_groups, in_words
 from unmean.files import PathLike, write_text
 
 FORMAT = "unmean-groups"
@@ -72,10 +72,13 @@ class Grouper(BaseEstimator):
         """Write the groups (docs/formats.md). The file holds no value of any row."""
         check_is_fitted(self)
         stored = {
-            "format": FORMAT, "version": VERSION, "min_size": int(self.min_size),
-            "sensitive": list(self._sensitive_columns), "sha256": self._fingerprint,
+            "format": FORMAT,
+            "version": VERSION,
+            "min_size": int(self.min_size),
+            "sensitive": list(self._sensitive_columns),
+            "sha256": self._fingerprint,
             "labels": self.labels_.tolist(),
-        }  # fmt: skip
+        }
         write_text(path, json.dumps(stored) + "\n")
 
     @classmethod
@@ -98,7 +101,8 @@ class Grouper(BaseEstimator):
             raise InputError(f"{path} is format version {stored['version']}; upgrade unmean.")
         if changed:
             raise InputError(
-                f"The rows differ from those that {path} was made for (in value or order). Sums over "
+                f"The rows differ from those that {path} was made for (in value or order). "
+                "Sums over "
                 "old and new groups can be subtracted, so keep the old rows as they were and group "
                 "new rows on their own."
             )
@@ -116,7 +120,7 @@ class Grouper(BaseEstimator):
         named: dict[int, float] | None = None,
     ) -> Self:
         grouping = describe_groups(rows, labels, harmless)
-        for warning in grouping.warnings:
+        for warning in in_words(grouping.faults):
             warnings.warn(warning, stacklevel=3)
         self.means_, self.weights_, self.labels_ = grouping.means, grouping.weights, labels
         self.n_features_in_ = rows.shape[1]

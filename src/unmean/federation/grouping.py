@@ -1,5 +1,6 @@
 """Microaggregation: fixed groups of similar rows, whose means stand in for them."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ import numpy as np
 from unmean.arrays import Floats, Ints, Mask
 
 _WHOLE_TABLE_ROWS = 3000  # above this the rows are first cut into blocks, for n log n time
+_TOO_FEW = "client(s) have fewer rows than one group needs, and take no part"
 _BLOCK_ROWS = 192
 _BLOCKS_AT_ONCE = 128
 _EXTREME_DEVIATIONS, _DOMINANT_SHARE = 6, 0.8
@@ -18,7 +20,7 @@ class Grouping:
     labels: Ints  # (n,) each row's group; -1 for all if there were too few rows
     means: Floats
     weights: Floats
-    warnings: tuple[str, ...]
+    faults: Counter[str]  # how many groups have each
 
 
 def form_groups(rows: Floats, size: int, harmless: Mapping[int, float]) -> Ints:
@@ -139,8 +141,7 @@ def _diversified(rows: Floats, labels: Ints, harmless: Mapping[int, float]) -> I
 def describe_groups(rows: Floats, labels: Ints, harmless: Mapping[int, float]) -> Grouping:
     """The groups' means and sizes, and what they still give away."""
     if labels.max(initial=-1) < 0:
-        warning = "Fewer rows than one group needs: these rows must take no part."
-        return Grouping(labels, np.empty((0, rows.shape[1])), np.empty(0), (warning,))
+        return Grouping(labels, np.empty((0, rows.shape[1])), np.empty(0), Counter([_TOO_FEW]))
     weights = np.bincount(labels).astype(float)
     means = np.empty((len(weights), rows.shape[1]))
     identical, dominated = np.ones(len(weights), dtype=bool), np.zeros(len(weights), dtype=bool)
@@ -166,10 +167,12 @@ def describe_groups(rows: Floats, labels: Ints, harmless: Mapping[int, float]) -
         if harmless
         else np.zeros(0),
     }
-    warnings = tuple(
-        f"{groups.sum():,} group(s) {fault}." for fault, groups in faults.items() if groups.any()
-    )
-    return Grouping(labels, means, weights, warnings)
+    counted = Counter({f"group(s) {fault}": int(groups.sum()) for fault, groups in faults.items()})
+    return Grouping(labels, means, weights, counted)
+
+
+def in_words(faults: Counter[str]) -> tuple[str, ...]:
+    return tuple(f"{count:,} {fault}." for fault, count in faults.items() if count)
 
 
 def commonest(column: Floats) -> float:

@@ -1,5 +1,6 @@
 """A table made ready for federated runs: what is sent, who holds it, and what is public."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -9,7 +10,7 @@ from unmean.arrays import Floats, Ints, Mask
 from unmean.data import Table
 from unmean.data.grid import grid_steps, value_range
 from unmean.errors import InputError
-from unmean.federation.grouping import commonest, describe_groups, form_groups
+from unmean.federation.grouping import commonest, describe_groups, form_groups, in_words
 from unmean.federation.settings import MAX_CLIENTS, Settings
 from unmean.transcript import Header
 from unmean.transcript.knowledge import with_knowledge
@@ -93,31 +94,30 @@ def prepare_part(study: Study, table: Table, settings: Settings, taking_part: Ma
     if defences.privacy:
         sent = np.clip(sent, *study.start_box)
     places = np.arange(len(sent))
-    sites, notices = [], []
+    sites = []
+    faults: Counter[str] = Counter()
     for name, held in deal(table, settings.clients).items():
         chosen = held if taking_part is None else places[held][taking_part[held]]
         site = Site(name, places[chosen], sent[chosen])
         if defences.group_size:
             sensitive = study.harmless if settings.sensitive else {}
-            site, warnings = _grouped(site, defences.group_size, sensitive, header)
-            notices += [f"At a client: {warning}" for warning in warnings]
+            site, found = _grouped(site, defences.group_size, sensitive, header)
+            faults += found
         if len(site.points):
             sites.append(site)
     if header.n_records is not None:
         header = replace(header, n_records=sum(len(site.members) for site in sites))
-    return replace(study, header=header, sites=tuple(sites), notices=tuple(dict.fromkeys(notices)))
+    return replace(study, header=header, sites=tuple(sites), notices=in_words(faults))
 
 
 def _grouped(
     site: Site, size: int, harmless: Mapping[int, float], header: Header
-) -> tuple[Site, tuple[str, ...]]:
+) -> tuple[Site, Counter[str]]:
     row = np.zeros(site.points.shape[1])
     row[list(harmless)] = list(harmless.values())
     as_sent = {column: header.to_sent_units(row)[column] for column in harmless}
     groups = describe_groups(site.points, form_groups(site.points, size, as_sent), as_sent)
-    return Site(
-        site.name, site.members, groups.means, groups.weights, groups.labels
-    ), groups.warnings
+    return Site(site.name, site.members, groups.means, groups.weights, groups.labels), groups.faults
 
 
 def _harmless_values(table: Table, settings: Settings, actual: Header) -> dict[int, float]:

@@ -68,7 +68,7 @@ def hidden_lattice_blockwise(problem: Problem) -> Ints | None:
     start = _small(kernel(orthogonal[:n], block))
     if start is None:
         return None
-    # Q times the coordinates of e_pivot in the reduced basis are integers, since Q e_pivot is in it.
+    # Q e_pivot is in the lattice, so its coordinates in the reduced basis are integers.
     target = fmpq_mat(block, 1)
     target[pivot, 0] = modulus
     scaled = [

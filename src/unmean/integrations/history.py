@@ -78,7 +78,8 @@ def _from_long_table(
             != row
         ):
             raise InputError(
-                f"Round {int(number)} has cluster {cluster[row]} twice; add a `run` or `party` column."
+                f"Round {int(number)} has cluster {cluster[row]} twice; add a `run` or "
+                "`party` column."
             )
     messages = []
     for (name, number, sender), clusters in places.items():

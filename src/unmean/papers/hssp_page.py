@@ -36,10 +36,13 @@ def hssp_page(quick: bool, seed: int, workers: Workers) -> Page:
         f"Nguyen-Stern solves {sum(one.solved for one in control)} of {runs} random instances, and "
         f"{sum(one.solved for one in main)} of {runs} k-means instances.",
         f"Equation (20), that no true vector is among the lattice's binary vectors, "
-        f"{'holds' if 2 * holds > runs else 'does not hold as written'}: it is true in {holds} of {runs} runs. "
-        f"No true vector is among the {N} lightest in {sum(one.true_lightest == 0 for one in main)} of {runs}.",
+        f"{'holds' if 2 * holds > runs else 'does not hold as written'}: it is true in {holds} "
+        f"of {runs} runs. "
+        f"No true vector is among the {N} lightest in "
+        f"{sum(one.true_lightest == 0 for one in main)} of {runs}.",
         f"The closing remark, that even the true W reveals nothing, fails in "
-        f"{sum(one['ceiling'] > 0 for one in joint)} of {runs} runs on 10 records, where W determines "
+        f"{sum(one['ceiling'] > 0 for one in joint)} of {runs} runs on 10 records, where W "
+        "determines "
         f"a record; peeling recovers one in {sum(one['peeling'] > 0 for one in joint)}.",
         *["A quick run: too few runs for the figures to mean much."] * quick,
     ]
@@ -101,10 +104,14 @@ def _figure_1(control: list[Measures], main: list[Measures]) -> Section:
 
 def _readings(measured: dict[tuple[str, str], list[Measures]]) -> Section:
     columns = {
-        "rank": "rank of W", "vectors": "binary vectors", "weight": "their L1", "distinct": "distinct true",
-        "true_found": "true among all", "true_lightest": "true among the lightest",
+        "rank": "rank of W",
+        "vectors": "binary vectors",
+        "weight": "their L1",
+        "distinct": "distinct true",
+        "true_found": "true among all",
+        "true_lightest": "true among the lightest",
         "true_in_basis": "true in the reduced basis",
-    }  # fmt: skip
+    }
     rows = [["rows", "x", *columns.values(), "runs solved"]]
     for reading, runs in measured.items():
         rows.append(
@@ -146,7 +153,8 @@ def _proposition(seed: int, trials: int) -> Section:
         rows.append([str(m), f"{100 * hssp.triple_probability(m):.2f}", precisely(simulated)])
     text = (
         f"The chance that three random binary vectors combine into a short one, from {trials:,} "
-        f"triples. With base 2 logarithms, equation (17) asks for m of {hssp.least_samples(N, 0.01)} "
+        "triples. With base 2 logarithms, equation (17) asks for m of "
+        f"{hssp.least_samples(N, 0.01)} "
         f"or more at n = {N} and epsilon = 0.01, so the paper's m = {M} lies outside it."
     )
     return Section("proposition1", "Proposition 1", text, rows)
@@ -170,7 +178,8 @@ def _comparison(joint: tuple[dict[str, int], ...], control: tuple[dict[str, int]
     ]
     rows += [[name, *cells(joint, name), *cells(control, name)] for name in joint[0]]
     text = (
-        f"k-means on {N} Iris records for {M // K} rounds, which every attack can read. The lattice "
+        f"k-means on {N} Iris records for {M // K} rounds, which every attack can read. "
+        "The lattice "
         "attacks get all four features, folded into one. TAR is credited with any value that is a "
         "record. The ceiling is what the true W determines."
     )

@@ -13,7 +13,10 @@ from unmean.report.html import new_figure, png
 from unmean.scoring.rates import Rate
 from unmean.tasks import Workers
 
-TITLE = "Breaking Privacy in Federated Clustering: Perfect Input Reconstruction via Temporal Correlations"
+TITLE = (
+    "Breaking Privacy in Federated Clustering: Perfect Input Reconstruction via Temporal "
+    "Correlations"
+)
 FACES = "Olivetti faces"
 # Runs, then per cent in full and in the last 6 rounds.
 TABLE_2 = {

@@ -11,6 +11,7 @@ from unmean.federation.views import OBSERVERS
 from unmean.files import PathLike, write_text
 from unmean.report.export import as_csv, as_json
 from unmean.report.terminal import as_text, bullets, plain, table_of
+from unmean.report.text import without_quotes
 from unmean.scoring.nearness import NearCopies
 from unmean.scoring.rates import Rate
 
@@ -53,29 +54,18 @@ class Comparison:
 
     @property
     def recommended(self) -> DefenceResult:
-        """First no exact record, then a guarantee, an affordable cost, no shared value and no
-        near copy, in that order; among equals, the fewest near copies if cheap, else the cheapest."""
+        """First a guarantee with no exact record, then an affordable cost, no shared value and no
+        near copy. Among equals: the fewest near copies if that is cheap, or else the cheapest."""
 
         def faults(one: DefenceResult) -> tuple[float, ...]:
-            dear = one.cost_rise > _AFFORDABLE
-            copies = (
-                one.near_copies.members / one.near_copies.rows
-                if one.near_copies and one.copies_leak
-                else 0
-            )
-            exact = (
-                round(max(one.recovered, one.ceiling) / self.n_records, 2)
-                if one.guarantee
-                else 1 + one.recovered
-            )
+            exposed = round(max(one.recovered, one.ceiling) / self.n_records, 2)
+            copies = one.near_copies.members if one.near_copies and one.copies_leak else 0
             return (
-                exact,
-                dear,
-                one.cost_rise * dear,
+                exposed if one.guarantee else 1 + one.recovered,
+                one.cost_rise if one.cost_rise > _AFFORDABLE else 0,
                 one.shared_values or 0,
                 one.copies_leak,
-                one.cost_rise > _CHEAP,
-                copies * (one.cost_rise <= _CHEAP),
+                copies if one.cost_rise <= _CHEAP else self.n_records * one.leaking.trials,
                 one.cost_rise,
             )
 
@@ -84,11 +74,16 @@ class Comparison:
     @property
     def verdict(self) -> str:
         base, best = self.defences[0], self.recommended
+        promise = (best.guarantee or "none") + " (the notes say how to make it hold)" * (
+            "void" in best.guarantee
+        )
         return (
-            f"Use {best.defence}. Rows recovered by {OBSERVERS[base.view]} go from {base.recovered:.1f} "
+            f"Use {best.defence}. Rows recovered by {OBSERVERS[base.view]} go from "
+            f"{base.recovered:.1f} "
             f"to {best.recovered:.1f} of {self.n_records:,}; the k-means cost changes by "
-            f"{best.cost_rise:+.1%}, and agreement with the undefended clustering is {best.agreement:.2f}. "
-            f"Guarantee: {best.guarantee or 'none'}. Still leaks: {'; '.join(_remaining(best))}."
+            f"{best.cost_rise:+.1%}, and agreement with the undefended clustering is "
+            f"{best.agreement:.2f}. "
+            f"Guarantee: {promise}. Still leaks: {'; '.join(_remaining(best))}."
         )
 
     @property
@@ -101,15 +96,27 @@ class Comparison:
             key: value for key, value in self.settings.items() if key not in ("range", "step")
         }
         names = tuple(name.partition("=")[0] for name in self.sensitive)
-        return replace(self, settings=settings, sensitive=names, is_redacted=True)
+        return replace(
+            self,
+            settings=settings,
+            sensitive=names,
+            notices=tuple(map(without_quotes, self.notices)),
+            is_redacted=True,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            "format": FORMAT, "version": VERSION, "verdict": self.verdict,
-            "recommended": self.recommended.defence, "code": self.code, "n_records": self.n_records,
-            "defences": [_flat(one) for one in self.defences], "settings": dict(self.settings),
-            "assumptions": list(self.assumptions), "notices": list(self.notices),
-        }  # fmt: skip
+            "format": FORMAT,
+            "version": VERSION,
+            "verdict": self.verdict,
+            "recommended": self.recommended.defence,
+            "code": self.code,
+            "n_records": self.n_records,
+            "defences": [_flat(one) for one in self.defences],
+            "settings": dict(self.settings),
+            "assumptions": list(self.assumptions),
+            "notices": list(self.notices),
+        }
 
     def save_json(self, path: PathLike) -> None:
         write_text(path, as_json(self.to_dict()))
@@ -136,7 +143,8 @@ def _remaining(best: DefenceResult) -> list[str]:
         f"{max(best.recovered, best.ceiling):.1f} row(s) exactly": best.recovered or best.ceiling,
         f"the means of {best.group_means:.1f} small group(s), more with restarts": best.group_means,
         f"near copies of {best.near_copies} of the rows": best.copies_leak,
-        f"a rare value of {best.shared_values or 0:.1f} row(s) (name its column in --sensitive)": best.shared_values,
+        f"a rare value of {best.shared_values or 0:.1f} row(s) (name its column in "
+        "--sensitive)": best.shared_values,
     }
     return [leak for leak, found in leaks.items() if found] or [
         "nothing that these attacks measure"
@@ -150,13 +158,15 @@ def _code(defence: str, sensitive: tuple[str, ...]) -> str:
     if defences.group_size:
         diverse = f", sensitive={list(sensitive)!r}" if defence.endswith("diverse") else ""
         lines += [
-            f"groups = unmean.Grouper({defences.group_size}{diverse}).fit(X)  # once, at each client",
+            f"groups = unmean.Grouper({defences.group_size}{diverse}).fit(X)  # once, at "
+            "each client",
             'groups.save("groups.json")  # later: unmean.Grouper.load("groups.json", X)',
             "counts, sums = groups.step(centroids)  # each round, in place of the step on X",
         ]
     if defences.privacy:
         lines += [
-            "# Each round, clip the rows to a public range and add Gaussian noise to counts and sums",
+            "# Each round, clip the rows to a public range and add Gaussian noise to "
+            "counts and sums",
             "# (docs/defences.md gives the scale). To try it on your rows:",
             f"unmean.simulate(X, k, defence={defence!r}, range=(lower, upper))",
         ]
@@ -177,10 +187,13 @@ def _flat(one: DefenceResult) -> dict[str, Any]:
         key: value for key, value in asdict(one).items() if key not in ("leaking", "near_copies")
     }
     return flat | {
-        "leaking_repeats": one.leaking.hits, "repeats": one.leaking.trials,
-        "near_copies": copies and copies.members, "near_copies_control": copies and copies.control,
-        "near_copies_of": copies and copies.rows, "near_copies_above_control": one.copies_leak,
-    }  # fmt: skip
+        "leaking_repeats": one.leaking.hits,
+        "repeats": one.leaking.trials,
+        "near_copies": copies and copies.members,
+        "near_copies_control": copies and copies.control,
+        "near_copies_of": copies and copies.rows,
+        "near_copies_above_control": one.copies_leak,
+    }
 
 
 def comparison_csv(comparison: Comparison) -> str:
@@ -209,10 +222,18 @@ def comparison_rows(comparison: Comparison) -> list[list[str]]:
             else f"{copies.members / copies.rows:.1%} / {copies.control / copies.rows:.1%}"
         )
         shared = "-" if one.shared_values is None else f"{one.shared_values:.1f}"
-        rows.append([
-            one.defence, f"{one.recovered:.1f}", f"{one.ceiling:.1f}", near + " !" * one.copies_leak,
-            shared, f"{one.cost_rise:+.1%}", f"{one.agreement:.2f}", one.guarantee or "none",
-        ])  # fmt: skip
+        rows.append(
+            [
+                one.defence,
+                f"{one.recovered:.1f}",
+                f"{one.ceiling:.1f}",
+                near + " !" * one.copies_leak,
+                shared,
+                f"{one.cost_rise:+.1%}",
+                f"{one.agreement:.2f}",
+                one.guarantee or "none",
+            ]
+        )
     return rows
 
 

@@ -36,9 +36,15 @@ def result_page(result: Result, elaborate: bool = True) -> str:
     return render(
         "result.html",
         title="unmean: privacy audit of federated k-means",
-        result=result, view=view, observer=OBSERVERS[view.view], head=head, sentences=sentences,
+        result=result,
+        view=view,
+        observer=OBSERVERS[view.view],
+        head=head,
+        sentences=sentences,
         observers=observer_rows(result),
-        records=[] if backdrop.image_shape else [(finding_title(f), f.evidence, _beside(f, result)) for f in shown],
+        records=[]
+        if backdrop.image_shape
+        else [(finding_title(f), f.evidence, _beside(f, result)) for f in shown],
         pictures=_record_pictures(shown, result),
         listing=_listing(view),
         map=_map(view, result),
@@ -48,7 +54,7 @@ def result_page(result: Result, elaborate: bool = True) -> str:
         notes=notes(result),
         command=command_line(result.settings),
         **_comparison_parts(comparison),
-    )  # fmt: skip
+    )
 
 
 def comparison_page(comparison: Comparison) -> str:
@@ -62,7 +68,8 @@ def comparison_page(comparison: Comparison) -> str:
 
 def in_frame(page: str) -> str:
     """For a notebook, whose own styles the page's must not touch."""
-    return f'<iframe sandbox="" style="width:100%;height:44rem;border:0" srcdoc="{html.escape(page)}"></iframe>'
+    style = "width:100%;height:44rem;border:0"
+    return f'<iframe sandbox="" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
 
 
 def command_line(settings: Mapping[str, Any]) -> str:

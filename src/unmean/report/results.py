@@ -9,6 +9,7 @@ import numpy as np
 from unmean.files import PathLike, write_text
 from unmean.findings import Finding, GroupSum, Term
 from unmean.report.exhibits import Backdrop, Exhibit
+from unmean.report.text import without_quotes
 from unmean.scoring.nearness import NearCopies
 from unmean.scoring.rates import Rate
 
@@ -155,6 +156,7 @@ class Result:
             self,
             views=views,
             features=(),
+            notices=tuple(map(without_quotes, self.notices)),
             backdrop=Backdrop(elaborate=self.backdrop.elaborate),
             settings=settings,
             is_redacted=True,

@@ -73,7 +73,8 @@ def describe(result: Result) -> Iterator[RenderableType]:
         shown = view.recovered[:_ROWS_SHOWN]
         yield ""
         yield plain(
-            f"{len(shown)} of the {len(view.recovered):,} recovered (view {view.view}{seed}; rows count from 0)",
+            f"{len(shown)} of the {len(view.recovered):,} recovered (view {view.view}{seed}; "
+            "rows count from 0)",
             "bold",
         )
         for finding in shown:

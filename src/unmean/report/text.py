@@ -14,6 +14,11 @@ def spreadsheet_safe(text: object) -> str:
     return "'" + plain if plain.lstrip().startswith(("=", "+", "-", "@")) else plain
 
 
+def without_quotes(text: str) -> str:
+    """A message less the names and cells that it quotes, any of which may be a record's."""
+    return re.sub(r"""(?<!\w)(['"]).*['"](?!\w)""", "[redacted]", text)
+
+
 def number(value: float) -> str:
     return f"{value:.0f}" if float(value).is_integer() and abs(value) < 1e19 else f"{value:.12g}"
 

@@ -54,13 +54,15 @@ def verdict(result: Result) -> list[str]:
         sentences.append(f"Near copies of {most} of the rows come out, which is {luck}.")
     if view.shared_values and not view.recovered:
         sentences.append(
-            f"A rare value of {plural(view.shared_values, 'row')} is given away by groups in which all have it."
+            f"A rare value of {plural(view.shared_values, 'row')} is given away by groups in "
+            "which all have it."
         )
     if result.outlook:
         outlook = result.outlook
         sentences.append(
-            f"Real studies do more: 10 restarts would expose {plural(outlook.with_restarts, 'row')}, "
-            f"and trying k = {outlook.sweep} would expose {outlook.with_sweep:,} (view {outlook.view})."
+            "Real studies do more: 10 restarts would expose "
+            f"{plural(outlook.with_restarts, 'row')}, "
+            f"and trying k = {outlook.sweep} would expose {outlook.with_sweep:,}."
         )
     if result.leaks:
         sentences.append("A recovered row has no name on it until someone links it to one.")
@@ -87,7 +89,8 @@ def _leak(result: Result, view: ViewResult) -> list[str]:
     missed = set(view.exposed_rows or ()) - {finding.row for finding in view.recovered}
     if missed and not (repeats and repeats.leaking.trials > 1):
         sentences.append(
-            f"The sums determine {plural(len(missed), 'further row')}, which a better attack could recover."
+            f"The sums determine {plural(len(missed), 'further row')}, which a better attack "
+            "could recover."
         )
     if result.chance_match is not None and result.chance_match >= _WORTH_SAYING:
         sentences.append(
@@ -105,11 +108,13 @@ def _no_leak(result: Result, view: ViewResult) -> list[str]:
     )
     if exposed:
         sentences = [
-            f"no row was recovered, but the sums determine {plural(exposed, 'row')}, which a better attack could recover."
+            f"no row was recovered, but the sums determine {plural(exposed, 'row')}, which a "
+            "better attack could recover."
         ]
     if not all(one.fits for one in result.views):
         sentences.append(
-            "The transcript does not fit the model (exact Lloyd on fixed rows), so this is not a clean result."
+            "The transcript does not fit the model (exact Lloyd on fixed rows), so this is not "
+            "a clean result."
         )
     elif not all(one.complete for one in result.views):
         sentences.append(
@@ -117,7 +122,8 @@ def _no_leak(result: Result, view: ViewResult) -> list[str]:
         )
     if view.guesses and not view.scored:
         sentences.append(
-            f"The attack offers {len(view.guesses):,} guess(es) that may be rows; check them with --truth."
+            f"The attack offers {len(view.guesses):,} guess(es) that may be rows; check them "
+            "with --truth."
         )
     elif right := {finding.row for finding in view.guesses} - {None}:
         sentences.append(

@@ -1,4 +1,4 @@
-"""The ceiling: the rows that the true assignments determine, whether or not an attack finds them."""
+"""The ceiling: the rows that the true assignments determine, found by an attack or not."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -6,16 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unmean.arrays import Floats, Ints, Mask
+from unmean.arrays import Floats, Mask
 from unmean.scoring.ceiling import Exposure
 
 _CHUNK_CELLS = 1 << 22
+_NEAR = 2 / 3  # the mean of three or four equidistant rows lies just within this
+_ROWS_ALWAYS = 2000
 _SIGNIFICANCE = 0.01
 
 
 class NearCopies(NamedTuple):
     """Of `rows` members and as many rows that took no part, how many have a near copy among the
-    attack's output: a point within half the distance to the row's nearest neighbour."""
+    attack's output: a point within 2/3 of the distance to the row's nearest neighbour."""
 
     members: int
     control: int
@@ -42,26 +44,27 @@ def near_copies(points: Floats, values: Floats, span: Floats, member: Mask) -> N
     """`values` holds the members and the control rows. Features are scaled by their range."""
     centre = values.mean(axis=0)
     rows, points = (values - centre) / span, (points - centre) / span
-    nearest, distances = _nearest(points, rows, distinct=False)
-    closest = np.full(len(rows), np.inf)
-    np.minimum.at(closest, nearest, distances)
-    reached = np.flatnonzero(np.isfinite(closest))
-    copied = reached[2 * closest[reached] < _nearest(rows[reached], rows, distinct=True)[1]]
+    if not len(points):
+        return NearCopies(0, 0, int(member.sum()))
+    closest = _distances(rows, points, distinct=False)
+    # In a large table only the rows nearest to a point are worth a search for their neighbour.
+    reached = np.argsort(closest, kind="stable")[: _ROWS_ALWAYS + 4 * len(points)]
+    copied = reached[closest[reached] < _NEAR * _distances(rows[reached], rows, distinct=True)]
     return NearCopies(int(member[copied].sum()), int((~member[copied]).sum()), int(member.sum()))
 
 
-def _nearest(points: Floats, rows: Floats, distinct: bool) -> tuple[Ints, Floats]:
-    lengths = (rows**2).sum(axis=1)
-    places, distances = np.zeros(len(points), dtype=int), np.zeros(len(points))
-    step = max(1, _CHUNK_CELLS // len(rows))
+def _distances(points: Floats, others: Floats, distinct: bool) -> Floats:
+    """From each point to the nearest of `others`, or to the nearest that differs from it."""
+    lengths = (others**2).sum(axis=1)
+    distances = np.zeros(len(points))
+    step = max(1, _CHUNK_CELLS // len(others))
     for start in range(0, len(points), step):
         chunk = points[start : start + step]
-        squared = (chunk**2).sum(axis=1)[:, None] + lengths - 2 * chunk @ rows.T
+        squared = (chunk**2).sum(axis=1)[:, None] + lengths - 2 * chunk @ others.T
         if distinct:
             squared[squared <= 1e-12 * lengths.max()] = np.inf
-        places[start : start + step] = squared.argmin(axis=1)
         distances[start : start + step] = np.sqrt(np.maximum(squared.min(axis=1), 0))
-    return places, distances
+    return distances
 
 
 def shared_values(exposure: Exposure, values: Floats, harmless: Mapping[int, float]) -> int:

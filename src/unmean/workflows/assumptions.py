@@ -33,4 +33,7 @@ def of_observer(header: Header, from_data: bool) -> list[str]:
     ]
 
 
-TERMS = "Ceiling: rows that the sums determine. TAR: rows among the published attack's guesses. Intervals are 95%."
+TERMS = (
+    "Ceiling: rows that the sums determine. TAR: rows among the published attack's guesses. "
+    "Intervals are 95%."
+)

@@ -44,7 +44,7 @@ def attack(
     time_limit: float = TIME_LIMIT,
     **options: Unpack[TableOptions],
 ) -> Result:
-    """Attack a transcript, or a history of centroids. `truth` is used only afterwards, to score the findings."""
+    """Attack a transcript, or a history of centroids. `truth` only scores the findings."""
     reject_unknown(options, TableOptions)
     view, method = check_view(view, last), one_of("--method", method, METHODS)
     positive_number("--time-limit", time_limit)
@@ -74,9 +74,13 @@ def attack(
     with one_blas_thread():
         recovery = recover(seen, method, time_limit)
         result = Result(
-            (unscored(seen.view, seen, recovery),), seen.features, header.n_records,
-            assumptions=tuple(stated), notices=whole.warnings, settings=settings,
-        )  # fmt: skip
+            (unscored(seen.view, seen, recovery),),
+            seen.features,
+            header.n_records,
+            assumptions=tuple(stated),
+            notices=whole.warnings,
+            settings=settings,
+        )
         matcher = None if table is None else Matcher(table)
         count = partial(
             growth.recovered_rows, matcher=matcher, method=method, time_limit=time_limit

@@ -83,10 +83,15 @@ def audit(
                     workers.counted("Auditing", map(spread, seeds), len(seeds))
                 )
             return Result(
-                observed, spread.features, spread.n_records,
-                assumptions=_assumptions(spread.study, len(spread.parties), settings, len(seeds), last),
-                notices=(*spread.notices, *said), settings=as_recorded(recorded | {"repeats": len(seeds)}),
-            )  # fmt: skip
+                observed,
+                spread.features,
+                spread.n_records,
+                assumptions=_assumptions(
+                    spread.study, len(spread.parties), settings, len(seeds), last
+                ),
+                notices=(*spread.notices, *said),
+                settings=as_recorded(recorded | {"repeats": len(seeds)}),
+            )
 
     table = load_table(data, **reading)
     repeats = repeats_for(table, repeats, _SMALL_REPEATS)
@@ -111,11 +116,12 @@ def audit(
             features=table.features,
             n_records=len(table.values),
             chance_match=trial.matcher.chance,
-            outlook=_outlook(trial) if plain_study else None,
             assumptions=_assumptions(study, len(study.sites), settings, repeats, last),
             notices=(*notices, *table.notices, *study.notices, *said),
             settings=as_recorded(recorded | {"repeats": repeats}),
         )
+        if plain_study:
+            result = replace(result, outlook=_outlook(trial, worst_view(result).view))
     elaborate = partial(_elaboration, trial, worst_view(result), jobs)
     return replace(result, backdrop=Backdrop(sample_of(table.values), table.image_shape, elaborate))
 
@@ -127,7 +133,10 @@ def _gathered(outcomes: Iterable[Outcome]) -> tuple[tuple[ViewResult, ...], Sequ
         emptied.append(outcome.emptied)
         for one in outcome.views:
             tallies.setdefault(one.view, ViewTally()).add(one)
-    notice = f"A cluster was empty, and kept its centroid, in {sum(emptied)} of {len(emptied)} repeat(s)."
+    notice = (
+        f"A cluster was empty, and kept its centroid, in {sum(emptied)} of {len(emptied)} "
+        "repeat(s)."
+    )
     return tuple(tally.result() for tally in tallies.values()), [notice] * any(emptied)
 
 
@@ -184,12 +193,11 @@ def _short_comparison(table: Table, settings: Settings, view: str, jobs: int | N
     return defend(replace(table, notices=notices), view=view, repeats=repeats, jobs=jobs, **options)
 
 
-def _outlook(trial: Trial) -> Outlook | None:
+def _outlook(trial: Trial, view: str) -> Outlook | None:
     values = trial.matcher.table.values
     most = min(_OUTLOOK_K, len(np.unique(values, axis=0)))
     if most < 3 or trial.settings.defences.privacy:
         return None
-    view = "totals" if "totals" in trial.views else trial.views[0]
     with_restarts, with_sweep = (
         len(Ceilings(run_study(trial.study, settings), values, trial.last).of(view).rows)
         for settings in (

@@ -34,7 +34,7 @@ _PRIVATE = ("dp:1", "dp:10", "dp:1,radius", "dp:10,radius")
 _GROUPED = ("group:3", "group:5", "group:10")
 _MOST_NOISE_DRAWS = 1_000_000  # a defence, over all repeats: about half a minute
 _COLUMNS = (
-    "Counts are means a repeat. Near copies: rows with a reconstruction within half the distance "
+    "Counts are means a repeat. Near copies: rows with a reconstruction within 2/3 of the distance "
     "to their nearest neighbour, when half the rows take part and half are the control; ! marks "
     "more than luck. Shared values: rows whose rare value in a yes/no or sensitive column is "
     "determined. Cost: the rise in k-means cost. ARI: agreement with the undefended clustering."

@@ -44,6 +44,16 @@ def peel(ledger: Ledger, seeds: Sequence[Finding], deadline: float, atom: int = 
     if atom > 1:
         return said + Recovery(groups=_whole_groups(ledger, found, terms))
     recovery = said + Recovery(_records(ledger, found, terms)) + _from_lumps(ledger, left, terms)
+    blurred = (
+        f.error_bound is not None and (f.error_bound > ledger.tolerance).any()
+        for f in recovery.records
+    )
+    if any(blurred) and not ledger.noisy:
+        note = (
+            "Some records can be read, but only to within the transcript's rounding; they are "
+            "listed as guesses."
+        )
+        recovery += Recovery(notes=(note,), complete=False)
     return replace(recovery, records=_with_grid_proofs(ledger, recovery.records, seeds))
 
 

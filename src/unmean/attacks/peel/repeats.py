@@ -28,7 +28,7 @@ def risk_of_different(ledger: Ledger, mean: Floats, error: Floats, size: int) ->
     residues = np.round(sums / domain.step[telling]) % size
     independent = len({column.tobytes() for column in (residues + 0.0).T if column.any()})
     if not (ledger.counts % size).any():  # every record may repeat, which makes all residues 0
-        even = np.count_nonzero(~residues.any(axis=0))
+        even = int(np.count_nonzero(~residues.any(axis=0)))
         independent += min(even, len(np.unique(ledger.counts)))
     smallest_factor = next(factor for factor in range(2, size + 1) if size % factor == 0)
     odds = _ODDS_WHEN_RESAMPLED if ledger.resampled else _ODDS_OF_DIFFERENT
