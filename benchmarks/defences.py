@@ -70,7 +70,8 @@ def grouping(faces):
         # Every other view's ceiling is that of `totals`.
         by_client, joint = ceilings.of("clients"), ceilings.of("totals")
         groups = sum(len(site.points) for site in study.sites)
-        rises.append(cost_rise(values, k, "group:3"))
+        # A poor local optimum now and then outweighs grouping, so small tables get many seeds.
+        rises.append(cost_rise(values, k, "group:3", seeds=30 if values.size > 10**5 else 500))
         rows.append(
             [
                 name,

@@ -19,7 +19,7 @@ SETTINGS = {
     "10 restarts": ("totals", {"restarts": 10}),
     "k = 2..10": ("totals", {"k": "2..10"}),
 }
-SEEDS = {"digits": (6, 3, 1, 1), "faces": (4, 2, 1, 1)}
+SEEDS = {"digits": (6, 3, 2, 2), "faces": (4, 2, 1, 1)}
 USUAL_SEEDS = (40, 20, 6, 6)
 
 

@@ -304,8 +304,8 @@ def test_a_line_that_cannot_be_read_exactly_is_not_passed_as_clean(write_lines, 
 
 
 def test_an_empty_cluster_at_the_origin_is_no_record(iris, write_lines):
-    centroids, lines = np.vstack([iris[[0, 60, 70]] + 0.0123, np.full(4, 50)]), []
-    for number in range(8):
+    centroids, lines = np.vstack([iris[[0, 50, 53]] + 0.0123, np.full(4, 50)]), []
+    for number in range(14):
         lines.append({"round": number, "centroids": centroids})
         member = np.eye(4)[reference.assign(iris, centroids)].T
         centroids = member @ iris / np.maximum(member.sum(axis=1), 1)[:, None]

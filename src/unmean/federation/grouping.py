@@ -10,6 +10,8 @@ from unmean.arrays import Floats, Ints, Mask
 
 _WHOLE_TABLE_ROWS = 3000  # above this the rows are first cut into blocks, for n log n time
 _TOO_FEW = "client(s) have fewer rows than one group needs, and take no part"
+_REFINEMENTS = 12
+_MOST_DISSOLVED = 100  # the widest groups
 _BLOCK_ROWS = 192
 _BLOCKS_AT_ONCE = 128
 _EXTREME_DEVIATIONS, _DOMINANT_SHARE = 6, 0.8
@@ -43,6 +45,8 @@ def form_groups(rows: Floats, size: int, harmless: Mapping[int, float]) -> Ints:
         labels[leftover] = near[
             np.linalg.norm(rows[members[near]].mean(axis=1) - rows[leftover], axis=1).argmin()
         ]
+    if len(rows) <= _WHOLE_TABLE_ROWS:
+        labels = _refined(rows, _dissolved(rows, _refined(rows, labels), size))
     return _diversified(rows, labels, harmless) if harmless else labels
 
 
@@ -81,6 +85,57 @@ def _mdav(rows: Floats, blocks: Ints, size: int) -> Ints:
         pull -= gram[each[:, None], chosen].sum(axis=1)
         groups.append(np.take_along_axis(blocks, chosen, axis=1))
     return np.stack(groups, axis=1).reshape(-1, size)
+
+
+def _dissolved(rows: Floats, labels: Ints, size: int) -> Ints:
+    """Break up groups whose members fit better into others. Equal sizes alone would leave a group
+    straddling two clusters wherever a cluster's size is no multiple of the group's."""
+    centred, labels = rows - rows.mean(axis=0), labels.copy()
+    sizes = np.bincount(labels)
+    means = np.array([centred[labels == group].mean(axis=0) for group in range(len(sizes))])
+    spreads = np.bincount(labels, ((centred - means[labels]) ** 2).sum(axis=1))
+    for group in np.argsort(-spreads, kind="stable")[:_MOST_DISSOLVED]:
+        members = np.flatnonzero(labels == group)
+        gain = ((centred[members] - means[group]) ** 2).sum()
+        new_sizes, new_means, hosts = sizes.copy(), means.copy(), []
+        new_sizes[group] = 0
+        for row in centred[members]:
+            costs = ((new_means - row) ** 2).sum(axis=1) * new_sizes / (new_sizes + 1)
+            costs[(new_sizes == 0) | (new_sizes >= 2 * size - 1)] = np.inf
+            host = int(costs.argmin())
+            gain -= costs[host]
+            new_sizes[host] += 1
+            new_means[host] += (row - new_means[host]) / new_sizes[host]
+            hosts.append(host)
+        if gain > 0:
+            labels[members], sizes, means = hosts, new_sizes, new_means
+    return np.unique(labels, return_inverse=True)[1]
+
+
+def _refined(rows: Floats, labels: Ints) -> Ints:
+    """Swap pairs of rows while that brings rows closer to their groups' means."""
+    centred, labels = rows - rows.mean(axis=0), labels.copy()
+    gram = centred @ centred.T
+    apart = gram.diagonal()[:, None] + gram.diagonal() - 2 * gram
+    sizes = np.bincount(labels)
+    for _ in range(_REFINEMENTS):
+        order = np.argsort(labels, kind="stable")
+        to_means = np.add.reduceat(gram[order], np.cumsum(sizes) - sizes) / sizes[:, None]
+        pull = to_means[labels] - to_means[labels, np.arange(len(rows))][:, None]
+        half = 2 * pull + apart / sizes[labels][:, None]
+        gains = np.where(labels[:, None] == labels, 0, half + half.T)
+        partners, best = gains.argmax(axis=1), gains.max(axis=1)
+        touched: set[int] = set()
+        for row in np.argsort(-best, kind="stable")[
+            : np.count_nonzero(best > 1e-12 * apart.mean())
+        ]:
+            pair = [row, partners[row]]
+            if touched.isdisjoint(labels[pair]):
+                touched.update(labels[pair])
+                labels[pair] = labels[pair[::-1]]
+        if not touched:
+            break
+    return labels
 
 
 def _uniform(values: Floats, labels: Ints) -> tuple[Mask, Floats]:

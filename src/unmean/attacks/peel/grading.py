@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from unmean.arrays import Floats, Mask
+from unmean.arrays import Floats
 from unmean.attacks.ledger import Ledger
 from unmean.attacks.peel.bounds import forced_counts, grid_points, member_bounds
 from unmean.attacks.peel.residual import Evidence, Peeled
@@ -13,13 +13,11 @@ from unmean.attacks.peel.risk import calibrated_judge
 from unmean.attacks.peel.search import Lump, Search
 from unmean.findings import Finding, Grade, GroupSum, Recovery, Term
 
-WINDOW_ROWS = 2400  # pairs of rows are quadratic, so a longer ledger is searched in pieces
+WINDOW_ROWS = 3600  # pairs of rows are quadratic, so a longer ledger is searched in pieces
+_AVALANCHE = 0.2  # of the records found in one pass, with as many still left
 _FRESH_STARTS = 4
-_WORTH_FRESH_STARTS = range(150, 1000)  # rows: fewer never get stuck, and more take too long
-_MOST_RISK = 0.12  # of any one `likely` finding
-_FEW_FEATURES, _MOST_RISK_IN_FEW = 4, 0.008
-_MEAN_RISK = 0.004  # of all of them together; the promise is 0.01
-_GROUP_RISK = 0.02
+_WORTH_FRESH_STARTS = range(150, 1000)  # rows: fewer never get stuck, and more are slow
+_MOST_RISK = 0.01  # of each `likely` finding, so that together they keep the promise with room
 _PROOF_MARGIN = 4  # error bounds are partly measured, so a proof keeps well inside them
 
 
@@ -63,26 +61,33 @@ def _search_all(
     """Search each window, and again while that finds more: other windows' records unlock rows,
     and a reduction that got stuck often gets further from a fresh start."""
     windows = ledger.windows(WINDOW_ROWS)
-    passes = _FRESH_STARTS if len(ledger.counts) in _WORTH_FRESH_STARTS else min(2, len(windows))
     lumps: dict[int, list[Lump]] = {}
     doubtful: dict[bytes, Peeled] = {}
     in_time = True
-    for draw in range(passes):
+    for draw in range(_FRESH_STARTS if len(windows) == 1 else 2):
         before = len(known)
         for index, window in enumerate(windows):
             if not in_time or sum(record.copies for record in known) >= ledger.size:
                 break
             search = Search(window, row_sizes, known, calibrated_judge(), atom, draw)
             in_time = search.run(deadline)
-            lumps[index] = search.lumps(_GROUP_RISK)
+            lumps[index] = search.lumps(_MOST_RISK)
             # A doubtful record may be false, and would then block the next search.
             known = []
             for record in search.residual.records:
-                if record.risk <= most_risk(ledger):
+                if record.risk <= _MOST_RISK:
                     known.append(record)
                 else:
                     doubtful[_key(record.value)] = record
-        if len(known) == before and (draw or len(windows) > 1 or not known):
+        gained, left_over = len(known) - before, ledger.size - len(known)
+        if len(ledger.counts) in _WORTH_FRESH_STARTS:
+            go_on = gained or (known and not draw)
+        else:  # a long search is repeated only for the other windows, or amid an avalanche
+            avalanche = min(gained, left_over) > _AVALANCHE * ledger.size
+            go_on = len(ledger.counts) > _WORTH_FRESH_STARTS.start and (
+                avalanche or (gained and len(windows) > 1)
+            )
+        if not go_on:
             break
     taken = {_key(record.value) for record in known}
     found = [record for record in known if not record.is_seed]
@@ -96,21 +101,6 @@ def _search_all(
 
 def _key(value: Floats) -> bytes:
     return (value.round(9) + 0.0).tobytes()
-
-
-def most_risk(ledger: Ledger) -> float:
-    """In few dimensions errors come in runs, so the estimate of risk is less sure there."""
-    return _MOST_RISK_IN_FEW if ledger.sums.shape[1] <= _FEW_FEATURES else _MOST_RISK
-
-
-def trusted(ledger: Ledger, found: list[Peeled]) -> Mask:
-    """The most findings that keep the promise of `likely`, surest first."""
-    risks = np.array([record.risk for record in found])
-    ordered = np.sort(risks)
-    within = (np.cumsum(ordered) <= _MEAN_RISK * np.arange(1, len(risks) + 1) + _GROUP_RISK) & (
-        ordered <= most_risk(ledger)
-    )
-    return risks <= ordered[within].max(initial=-1)
 
 
 def grade_of(ledger: Ledger, proven: bool, trust: bool, error: Floats) -> Grade:
@@ -129,11 +119,11 @@ def _spelled(evidence: Evidence, terms: list[Term]) -> tuple[Term, ...]:
 
 def _records(ledger: Ledger, found: list[Peeled], terms: list[Term]) -> tuple[Finding, ...]:
     findings = []
-    for record, trust in zip(found, trusted(ledger, found), strict=True):
+    for record in found:
         copies = round(record.copies)
         finding = Finding(
             record.value,
-            grade_of(ledger, record.proven, trust, record.error),
+            grade_of(ledger, record.proven, record.risk <= _MOST_RISK, record.error),
             "peel",
             party=ledger.party,
             terms=_spelled(record.evidence, terms),
@@ -146,10 +136,10 @@ def _records(ledger: Ledger, found: list[Peeled], terms: list[Term]) -> tuple[Fi
 
 def _whole_groups(ledger: Ledger, found: list[Peeled], terms: list[Term]) -> tuple[GroupSum, ...]:
     groups = []
-    for record, trust in zip(found, trusted(ledger, found), strict=True):
+    for record in found:
         size = round(record.copies)
         lower, upper = member_bounds(ledger, size, record.value, record.error, None)
-        grade = grade_of(ledger, record.proven, trust, record.error)
+        grade = grade_of(ledger, record.proven, record.risk <= _MOST_RISK, record.error)
         groups.append(
             GroupSum(
                 size,
