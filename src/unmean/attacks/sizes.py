@@ -4,19 +4,18 @@ Two facts give the sizes away. On a grid, size times mean is a grid point in eve
 every round the sizes add up to n, and the sums to one and the same total.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations_with_replacement, islice
-from typing import Literal
 
 import numpy as np
 
 from unmean.arrays import Floats, Mask
 from unmean.attacks.domain import Domain
 from unmean.attacks.precision import Precision
-from unmean.attacks.tallies import Tally, used_centroids
+from unmean.attacks.round_means import RoundMeans, means_by_party
+from unmean.attacks.tallies import Tally
 from unmean.findings import Recovery
-from unmean.transcript import RunId, Transcript
-from unmean.transcript.rounds import runs_of
+from unmean.transcript import Transcript
 
 MOST_RECORDS = 200_000  # sizes tried when n is not known
 _FEATURES = 96  # more add nothing but time
@@ -26,30 +25,12 @@ _SCALE_BITS = 8
 _JOINT_ROUNDS = 6
 
 
-@dataclass(eq=False)
-class _Outcome:
-    run: RunId
-    round: int
-    means: Floats  # (k, d), NaN for a cluster that is known to be empty
-    centroids: Floats | None
-    basis: Literal["stated", "assumed", "unknown"]
-    source: tuple[str, int]
-    counts: Floats | None = None
-    may_be_start: bool = False  # and so no outcome at all
-
-    @property
-    def maybe_empty(self) -> Mask:
-        """A centroid that stays put, or sits at the origin, may have no records."""
-        still = False if self.centroids is None else (self.means == self.centroids).all(axis=1)
-        return np.asarray(still | ~self.means.any(axis=1) | np.isnan(self.means).any(axis=1))
-
-
 def tallies_from_means(
     transcript: Transcript, precision: Precision
 ) -> tuple[dict[str | None, list[Tally]], Recovery]:
     series, said = {}, Recovery()
     sizes = {m.party: m.n_records for m in transcript.messages if m.n_records is not None}
-    for party, outcomes in _outcomes(transcript).items():
+    for party, outcomes in means_by_party(transcript).items():
         n = sizes.get(party, transcript.header.n_records if party is None else None)
         solver = _Solver(outcomes, n, transcript, precision)
         solver.solve()
@@ -78,54 +59,13 @@ def tallies_from_means(
     return series, said
 
 
-def _outcomes(transcript: Transcript) -> dict[str | None, list[_Outcome]]:
-    outcomes: dict[str | None, list[_Outcome]] = {}
-    for rounds in runs_of(transcript).values():
-        last_used = None
-        for previous, one, following in zip(
-            [None, *rounds], rounds, [*rounds[1:], None], strict=False
-        ):
-            if (
-                previous is None
-                and transcript.header.start is None
-                and one.overall.centroids is not None
-            ):
-                # A log that begins midway begins with the means of a round that it does not show.
-                first = _Outcome(
-                    one.run,
-                    one.number - 1,
-                    one.overall.centroids,
-                    None,
-                    "unknown",
-                    ("centroids", one.number),
-                )
-                first.may_be_start = len(rounds) > 1
-                if len(rounds) == 1:  # final centroids are the means of their own cells
-                    first.centroids, first.basis = first.means, "assumed"
-                outcomes.setdefault(None, []).append(first)
-            for message in (*one.parties, one.overall):
-                centroids, basis = used_centroids(message, one, previous, last_used)
-                means, source = message.means, ("means", one.number)
-                if means is None and message.party is None and following is not None:
-                    means, source = following.overall.centroids, ("centroids", following.number)
-                    if following.number != one.number + 1:
-                        centroids, basis = None, "unknown"
-                if means is not None:
-                    # Some servers move an empty cluster to the origin.
-                    means = np.where(means.any(axis=1, keepdims=True), means, np.nan)
-                    if centroids is not None and centroids.shape != means.shape:
-                        centroids, basis = None, "unknown"
-                    outcome = _Outcome(one.run, one.number, means, centroids, basis, source)
-                    outcomes.setdefault(message.party, []).append(outcome)
-            last_used = centroids
-    if len(outcomes) > 1:  # the parties' own means say more than what the server made of them
-        outcomes.pop(None, None)
-    return outcomes
-
-
 class _Solver:
     def __init__(
-        self, outcomes: list[_Outcome], n: int | None, transcript: Transcript, precision: Precision
+        self,
+        outcomes: list[RoundMeans],
+        n: int | None,
+        transcript: Transcript,
+        precision: Precision,
     ) -> None:
         self._outcomes, self._n = [o for o in outcomes if not o.may_be_start] or outcomes, n
         self._possible_starts = [o for o in outcomes if o.may_be_start]
@@ -170,7 +110,7 @@ class _Solver:
             self._outcomes = [outcome for outcome in self._outcomes if outcome.counts is None]
             self._n = None
 
-    def scale_is_sure(self, outcomes: list[_Outcome]) -> bool:
+    def scale_is_sure(self, outcomes: list[RoundMeans]) -> bool:
         """The smallest whole sizes are wrong if the true ones share a factor. Each size that is
         free to be odd halves that chance, and again for each feature on a grid."""
         solved = {o.means.tobytes(): o for o in outcomes if o.counts is not None}.values()
@@ -194,7 +134,7 @@ class _Solver:
             max(free, len(set(counts)) // 2) * (1 + np.isfinite(domain.step).sum()) >= _SCALE_BITS
         )
 
-    def _design(self, outcome: _Outcome) -> Floats:
+    def _design(self, outcome: RoundMeans) -> Floats:
         """(1 + d, k): counts times this is the total. A unit is one record's worth of error."""
         scaled = (outcome.means[:, self._features] - self._centre) / self._error
         weight = np.nanmax(np.abs(scaled), initial=1)
@@ -203,12 +143,12 @@ class _Solver:
             * np.append(1, np.full(len(self._error), weight))[:, None]
         )
 
-    def _fits(self, outcome: _Outcome, counts: Floats, total: Floats) -> bool:
+    def _fits(self, outcome: RoundMeans, counts: Floats, total: Floats) -> bool:
         if (counts < np.where(outcome.maybe_empty, 0, 1)).any() or counts.sum() != total[0]:
             return False
         return bool((np.abs(self._design(outcome) @ counts - total) <= 2 * total[0]).all())
 
-    def _adopt(self, outcome: _Outcome, counts: Floats) -> bool:
+    def _adopt(self, outcome: RoundMeans, counts: Floats) -> bool:
         """Take one round's counts as the key to all, if a different round can be solved by them."""
         self._total = self._design(outcome) @ counts
         if not self._fits(outcome, counts, self._total) or (self._n and counts.sum() != self._n):
@@ -247,7 +187,7 @@ class _Solver:
             progress |= np.isfinite(self._domain.step).sum() > before
         return progress and len(solved) < len(self._outcomes)
 
-    def _counts_of(self, outcome: _Outcome) -> Floats | None:
+    def _counts_of(self, outcome: RoundMeans) -> Floats | None:
         """Given the total: by linear algebra, with as much else taken as known as it needs."""
         assert self._total is not None
         design, k = self._design(outcome), len(outcome.means)
@@ -274,7 +214,7 @@ class _Solver:
                 return counts
         return self._multiples(outcome, least)
 
-    def _complete(self, outcome: _Outcome, design: Floats, known: Floats) -> Floats | None:
+    def _complete(self, outcome: RoundMeans, design: Floats, known: Floats) -> Floats | None:
         assert self._total is not None
         free = np.isnan(known)
         counts = np.nan_to_num(known)
@@ -289,7 +229,7 @@ class _Solver:
             counts[free] = np.round(inverse @ (self._total - design @ counts))
         return counts if self._fits(outcome, counts, self._total) else None
 
-    def _multiples(self, outcome: _Outcome, least: Floats) -> Floats | None:
+    def _multiples(self, outcome: RoundMeans, least: Floats) -> Floats | None:
         """Each count is a multiple of its mean's denominator; try the smallest multiples."""
         assert self._total is not None
         base = np.where(outcome.maybe_empty, 0, least)
@@ -310,7 +250,7 @@ class _Solver:
                 break
         return matches[0] if len(matches) == 1 else None
 
-    def _least_counts(self, outcome: _Outcome) -> Floats:
+    def _least_counts(self, outcome: RoundMeans) -> Floats:
         """Each mean's denominator; 0 if it has none and may be empty, NaN if it cannot be told."""
         least = np.array([self._denominator(mean[self._features]) for mean in outcome.means], float)
         return np.where((least == 0) & ~outcome.maybe_empty, np.nan, least)
@@ -389,7 +329,7 @@ class _Solver:
                 return True
         return False
 
-    def _from_null_space(self, outcomes: list[_Outcome], share: bool) -> bool:
+    def _from_null_space(self, outcomes: list[RoundMeans], share: bool) -> bool:
         """Counts under which these rounds have equal totals. With `share`, equal means are taken
         to have equal counts; a mean that never changes is then left out, as empty."""
         unknowns: dict[bytes | tuple[int, int], int] = {}
@@ -453,7 +393,7 @@ class _Solver:
             sizes = sizes[np.abs(sizes * share - np.round(sizes * share)) <= 4 * sizes * blur]
         return ([self._n] if self._n else []) + sizes[:1].tolist()
 
-    def _adopt_part(self, outcome: _Outcome, counts: Floats, unchanging: Mask) -> bool:
+    def _adopt_part(self, outcome: RoundMeans, counts: Floats, unchanging: Mask) -> bool:
         """Clusters that never change cancel in every difference, so any count will do for them
         if the true one cannot be had: they are then treated as empty."""
         if self._adopt(outcome, counts):

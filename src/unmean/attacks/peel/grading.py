@@ -8,9 +8,10 @@ import numpy as np
 from unmean.arrays import Floats
 from unmean.attacks.ledger import Ledger
 from unmean.attacks.peel.bounds import forced_counts, grid_points, member_bounds
+from unmean.attacks.peel.lumps import Lump, lumps_of
 from unmean.attacks.peel.residual import Evidence, Peeled
 from unmean.attacks.peel.risk import calibrated_judge
-from unmean.attacks.peel.search import Lump, Search
+from unmean.attacks.peel.search import Search
 from unmean.findings import Finding, Grade, GroupSum, Recovery, Term
 
 WINDOW_ROWS = 3600  # pairs of rows are quadratic, so a longer ledger is searched in pieces
@@ -71,7 +72,7 @@ def _search_all(
                 break
             search = Search(window, row_sizes, known, calibrated_judge(), atom, draw)
             in_time = search.run(deadline)
-            lumps[index] = search.lumps(_MOST_RISK)
+            lumps[index] = lumps_of(search.left, search.residual, atom, _MOST_RISK)
             # A doubtful record may be false, and would then block the next search.
             known = []
             for record in search.residual.records:

@@ -27,7 +27,6 @@ class Peeled:
     is_seed: bool = False
     parents: tuple["Peeled", ...] = ()  # records that had to be taken out to see it
     signals: Floats = field(default_factory=lambda: np.empty(0))
-    combination: Floats | None = None  # of the rows of the window that it was found in
     repeat_risk: float = 0.0  # that its copies are different records
     confirmed: bool = False  # by disclosed inertia
     contests: int = 0  # candidates that cannot be records if this one is

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -11,8 +10,9 @@ from unmean.arrays import Floats, Mask, sparse_if_large
 from unmean.attacks.ledger import Ledger
 from unmean.attacks.peel import signals
 from unmean.attacks.peel.pool import Offers, Pool
+from unmean.attacks.peel.proofs import holding_row
 from unmean.attacks.peel.repeats import risk_of_different
-from unmean.attacks.peel.residual import Evidence, Peeled, Residual
+from unmean.attacks.peel.residual import Peeled, Residual
 from unmean.attacks.peel.risk import Judge
 from unmean.attacks.peel.screen import Candidates, leaves_rows_possible, screen
 from unmean.attacks.peel.spread import Spread
@@ -21,23 +21,10 @@ _RISK_LADDER = (0.03, 0.2, 0.6)  # the surest candidates go first; they may expl
 _MOST_COPIES = 6
 _MOST_UNDOS = 12
 _SAME = 1e-3  # in the metric where a record's length is 1
-_GUESS_RISK = 0.9
 _MOST_BATCHES = 12
 _MANY_PARTNERS = 24
 _FEW_ROWS = 100
 _CELLS_PER_STEP = 1 << 20  # offers times rows and features
-
-
-@dataclass(frozen=True, eq=False)
-class Lump:
-    """A few records that could not be parted."""
-
-    size: int
-    mean: Floats
-    error: Floats
-    evidence: Evidence
-    risk: float
-    inside: int | None  # a row that provably holds them all; None if the lump is not proven
 
 
 class Search:
@@ -60,7 +47,7 @@ class Search:
         self.pool = Pool(self.residual, self.spread)
         self._undone: list[Floats] = []
         self._undos = 0
-        self._left: list[tuple[Candidates, Floats]] = []  # by the last step, with their risks
+        self.left: list[tuple[Candidates, Floats]] = []  # by the last step, with their risks
         self._most_offers = max(150, _CELLS_PER_STEP // sum(ledger.sums.shape))
         self._sizes = list(range(atom, 2 * atom)) if atom > 1 else list(range(1, _MOST_COPIES + 1))
         singles = self._sizes if atom > 1 else [1]
@@ -86,7 +73,7 @@ class Search:
         return in_time
 
     def _step(self) -> bool:
-        self._left = []
+        self.left = []
         if self._undo_ghosts():
             return True
         for sizes, partners in self._efforts:
@@ -130,7 +117,7 @@ class Search:
         if self._watch:
             self._watch(self, candidates, table)
         risks = self._judge.at_sight(table)
-        self._left.append((candidates, risks))
+        self.left.append((candidates, risks))
         certain = candidates.squares_fit | (
             (candidates.sizes < 2 * self._atom) & self._lone_rows(candidates)
         )
@@ -206,30 +193,10 @@ class Search:
             else (value, error)
         )
         parents = tuple(residual.records[used] for used in np.flatnonzero(uses))
-        proven = (size == 1 or self._atom > 1) and self._holding_row(combination, uses) is not None
-        return Peeled(
-            value, error, copies, evidence, proven=proven, parents=parents, combination=combination
-        )
-
-    def _holding_row(self, combination: Floats, uses: Floats) -> int | None:
-        """Proves that a combination takes no record negatively, by being one row, or one row
-        less another that is nested in it. Returns that row."""
-        ledger, residual = self.ledger, self.residual
-        rows = np.flatnonzero(combination)
-        signs = sorted(combination[rows])
-        if not ledger.provable or signs not in ([1], [-1, 1]):
-            return None
-        if not all(residual.records[used].proven for used in np.flatnonzero(uses)):
-            return None
-        outer = int(combination.argmax())
-        if uses.any() or len(rows) > 1:
-            if residual.doubt[np.flatnonzero(uses)][:, rows].any() or not ledger.stated[rows].all():
-                return None
-            if len(rows) > 1 and not ledger.cells.nested(
-                int(combination.argmin()), outer, ledger.domain
-            ):
-                return None
-        return outer
+        proven = (size == 1 or self._atom > 1) and holding_row(
+            residual, combination, uses
+        ) is not None
+        return Peeled(value, error, copies, evidence, proven=proven, parents=parents)
 
     def _undo_ghosts(self) -> bool:
         """If taking a record out left exactly its negative in some vector, it was never there."""
@@ -258,41 +225,6 @@ class Search:
             self.pool.refuted.clear()
             self._undos += 1
         return bool(wrong)
-
-    def lumps(self, most_risk: float) -> list[Lump]:
-        """What the last step could not take: small groups, and single records too doubtful."""
-        if not self._left:
-            return []
-        candidates = Candidates.joined([batch for batch, _ in self._left])
-        risks = np.concatenate([risks for _, risks in self._left])
-        lumps = []
-        kept: list[int] = []
-        for index in np.lexsort((risks, candidates.sizes)):
-            combination, size = candidates.combinations[index], candidates.sizes[index]
-            overlaps = (candidates.member[kept] @ combination).any()
-            if candidates.weight[index] != 1 or overlaps or size > max(3, 2 * self._atom - 1):
-                continue
-            if size == 1 and risks[index] > _GUESS_RISK and np.abs(combination).sum() > 1:
-                continue
-            plain = np.abs(combination).sum() <= 2
-            inside = self._holding_row(combination, candidates.uses[index]) if plain else None
-            if inside is None and risks[index] > (most_risk if size > 1 else _GUESS_RISK):
-                continue
-            evidence, error = self.residual.spell_out(
-                combination / size, candidates.uses[index] / size
-            )
-            lumps.append(
-                Lump(
-                    int(size),
-                    candidates.values[index],
-                    np.minimum(error, candidates.errors[index]),
-                    evidence,
-                    float(risks[index]),
-                    None if inside is None else inside + self.ledger.first_row,
-                )
-            )
-            kept += [index] * bool(size > 1)
-        return lumps
 
 
 def _same(one: Floats, other: Floats, slack: Floats) -> bool:

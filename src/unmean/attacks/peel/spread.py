@@ -29,11 +29,10 @@ class Spread:
         movers = _mover_offsets(ledger)
         deviation = np.maximum(np.sqrt((movers**2).mean(axis=0)), np.abs(movers).max(axis=0) / 4)
         blur = ledger.errors.of(np.array([ledger.size]))[0]
-        self.varying = np.maximum(
-            deviation, np.ptp(means, axis=0)
-        ) > 2 * blur / ledger.size + 2 * blur * (ledger.precision.relative == FLOAT64) * (
-            not ledger.precision.absolute
-        )
+        # Exact numbers can afford to take all round-off for a constant; coarse ones cannot.
+        exact = ledger.precision.relative == FLOAT64 and not ledger.precision.absolute
+        floor = 2 * blur * (1 / ledger.size + exact)
+        self.varying = np.maximum(deviation, np.ptp(means, axis=0)) > floor
         self.deviation = np.where(
             self.varying, np.maximum(deviation, means.std(axis=0) / 10), np.inf
         )
