@@ -311,3 +311,11 @@ def test_an_empty_cluster_at_the_origin_is_no_record(iris, write_lines):
         centroids = member @ iris / np.maximum(member.sum(axis=1), 1)[:, None]
     found = rows_of(recovered(write_lines(lines, **bounds(iris), step=[0.1] * 4)), iris)
     assert found and None not in found
+
+
+def test_a_column_that_is_zero_at_one_client_hides_nothing(write_lines):
+    rows = np.column_stack([WINE, np.zeros(len(WINE))])
+    lines = study(rows)
+    # Other clients' rows pull the centroids off zero there, all alike.
+    moved = [line | {"centroids": line["centroids"] + np.eye(14)[13] / 3} for line in totals(lines)]
+    assert_nearly_all(recovered(write_lines(moved, **bounds(rows), dtype="float32")), lines, rows)

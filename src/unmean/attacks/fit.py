@@ -12,7 +12,7 @@ import numpy as np
 from unmean.arrays import Floats, Mask
 from unmean.attacks.domain import Domain
 from unmean.attacks.ledger import Ledger, SumErrors
-from unmean.attacks.precision import FLOAT32, Precision, apparent_precision
+from unmean.attacks.precision import FLOAT32, FLOAT64, Precision, apparent_precision
 from unmean.attacks.tallies import Tally
 from unmean.findings import Recovery
 from unmean.transcript import Header
@@ -88,6 +88,9 @@ def stated_errors(tallies: list[Tally], domain: Domain, precision: Precision) ->
         magnitude = np.maximum(magnitude, reach) + np.abs(domain.origin)
     cancellation = max(tally.cancellation for tally in tallies)
     per_record = precision.relative * magnitude * cancellation
+    # The search centres all sums among the centroids, which rounds even a column of zeros.
+    used = [np.abs(tally.centroids).max(axis=0) for tally in tallies if tally.centroids is not None]
+    per_record = per_record + FLOAT64 * np.nan_to_num(np.max([magnitude, *used], axis=0))
     rounding = np.full(len(magnitude), precision.absolute * min(cancellation, 4))
     if any(tally.from_means for tally in tallies):
         return SumErrors(per_record + rounding, np.zeros_like(rounding))

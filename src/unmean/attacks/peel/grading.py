@@ -104,6 +104,11 @@ def _key(value: Floats) -> bytes:
     return (value.round(9) + 0.0).tobytes()
 
 
+def trusted(ledger: Ledger, record: Peeled) -> bool:
+    """Without a range the strongest check is missing, so more is asked of the rest."""
+    return record.risk <= _MOST_RISK / (1 if ledger.domain.bounded.any() else 2)
+
+
 def grade_of(ledger: Ledger, proven: bool, trust: bool, error: Floats) -> Grade:
     if proven and (_PROOF_MARGIN * error <= ledger.tolerance).all():
         return "proven"
@@ -124,7 +129,7 @@ def _records(ledger: Ledger, found: list[Peeled], terms: list[Term]) -> tuple[Fi
         copies = round(record.copies)
         finding = Finding(
             record.value,
-            grade_of(ledger, record.proven, record.risk <= _MOST_RISK, record.error),
+            grade_of(ledger, record.proven, trusted(ledger, record), record.error),
             "peel",
             party=ledger.party,
             terms=_spelled(record.evidence, terms),
@@ -140,7 +145,7 @@ def _whole_groups(ledger: Ledger, found: list[Peeled], terms: list[Term]) -> tup
     for record in found:
         size = round(record.copies)
         lower, upper = member_bounds(ledger, size, record.value, record.error, None)
-        grade = grade_of(ledger, record.proven, record.risk <= _MOST_RISK, record.error)
+        grade = grade_of(ledger, record.proven, trusted(ledger, record), record.error)
         groups.append(
             GroupSum(
                 size,

@@ -27,7 +27,7 @@ class Lump:
 def lumps_of(
     left: list[tuple[Candidates, Floats]], residual: Residual, atom: int, most_risk: float
 ) -> list[Lump]:
-    """Of the candidates left, with their risks: small groups, and single records too doubtful."""
+    """From candidates and their risks: small groups, and single records too doubtful."""
     if not left:
         return []
     candidates = Candidates.joined([batch for batch, _ in left])

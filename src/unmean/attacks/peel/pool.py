@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from flint import fmpz_mat
 
 from unmean.arrays import Floats, Ints, Mask, sparse_if_large
 from unmean.attacks.peel.residual import Residual
@@ -16,10 +17,14 @@ from unmean.attacks.peel.spread import Spread
 
 _COUNT_WEIGHT = 0.25
 _TERM_WEIGHT = 0.15  # keeps combinations to few rows, so evidence is short and errors small
+_NARROW_SKETCH = 192
 _LEAST_GAIN = 0.1
 _LEAST_OVERLAP = 0.25
 _LONGEST_OFFER = 20
 _MOST_PASSES = 60
+_LLL_FROM, _LLL_UP_TO, _LLL_SCALE = 40, 330, 300
+_LLL_FEATURES = 200  # with so many, length alone tells one record from three
+_EXACT_IN_FLOAT32 = 2**22
 _PROBES = 24
 _PLACE_FEATURES, _SUM_FEATURES = 6, 16  # where place starts to fade, and sums count by half
 
@@ -48,6 +53,8 @@ class Pool:
         # Where records have few features, their sums say little about how many there are.
         features = max(1, spread.varying.sum())
         self._place_weight = spread.records_per_phantom * min(1, _PLACE_FEATURES / features)
+        # In a wide sketch the sums alone measure length well, and long combinations can be had.
+        self._term_weight = _TERM_WEIGHT * min(1, (_NARROW_SKETCH / len(self._hash)) ** 2)
         sum_weights = np.full(len(self._hash), features / (features + _SUM_FEATURES))
         self._content_weights = np.sqrt(np.append(_COUNT_WEIGHT, sum_weights))
         self.basis = np.eye(len(ledger.counts), dtype=np.float32)  # small integers, so exact
@@ -59,6 +66,7 @@ class Pool:
         self.empty = np.zeros(len(self.basis), dtype=bool)
         self.live: Any = np.ones(spread.hard.shape[1], dtype=bool)
         self._added: list[Floats] = []
+        self.is_deep = False  # whether LLL has made the combinations long
         self.refuted: set[float] = set()  # keys of offers that failed a check
 
     @property
@@ -123,7 +131,7 @@ class Pool:
     def _reduce(self) -> None:
         active = np.flatnonzero(~self.empty)
         narrow = self.basis[active]
-        gram = self._gram(self._contents[active], self._places[active]) + _TERM_WEIGHT * (
+        gram = self._gram(self._contents[active], self._places[active]) + self._term_weight * (
             narrow @ narrow.T
         )
         frozen = np.zeros(len(active), dtype=bool)
@@ -160,6 +168,27 @@ class Pool:
             changed = changed[~frozen[changed]]
         self.empty[active[frozen]] = True
         self._active, self._active_gram = active[~frozen], gram[np.ix_(~frozen, ~frozen)]
+
+    def reduce_deeply(self) -> bool:
+        """LLL, where pairs are stuck and the sums have room for every vector left. Returns
+        whether it applied."""
+        active = self._active
+        room = min(len(self._hash), int(self._spread.varying.sum()))
+        if room < _LLL_FEATURES or not _LLL_FROM <= len(active) <= min(room, _LLL_UP_TO):
+            return False
+        data = self._contents[active, : 1 + len(self._hash)] * self._content_weights
+        square = np.linalg.qr(data.T, mode="r").T
+        scaled = np.round(square * _LLL_SCALE).astype(np.int64)
+        reduced = fmpz_mat(np.hstack([scaled, np.eye(len(active), dtype=int)]).tolist()).lll()
+        change = np.array(reduced.tolist(), dtype=float)[:, -len(active) :]
+        basis = change @ self.basis[active]
+        if np.abs(basis).sum(axis=1).max() > _EXACT_IN_FLOAT32:
+            return False
+        self.basis[active] = basis
+        self._places[active] = self.basis[active] @ self._spread.hard
+        self._term_weight = self._place_weight = 0  # or pairwise steps would undo it
+        self.is_deep = True
+        return True
 
     def offers(self, sizes: list[int], partners: int, most: int) -> Iterator[Offers]:
         """In batches of `most`, shortest first: the vectors, and sums and differences of two, whose

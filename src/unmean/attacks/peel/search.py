@@ -47,6 +47,7 @@ class Search:
         self.pool = Pool(self.residual, self.spread)
         self._undone: list[Floats] = []
         self._undos = 0
+        self._may_reduce_deeply, self._deeply_reduced_at = draw == 1, -1  # it is slow
         self.left: list[tuple[Candidates, Floats]] = []  # by the last step, with their risks
         self._most_offers = max(150, _CELLS_PER_STEP // sum(ledger.sums.shape))
         self._sizes = list(range(atom, 2 * atom)) if atom > 1 else list(range(1, _MOST_COPIES + 1))
@@ -87,6 +88,9 @@ class Search:
                 self.pool.refuted |= set(offers.keys) - passed
                 if len(candidates) and self._take_surest(candidates, offers):
                     return True
+        if self._may_reduce_deeply and len(self.residual.records) > self._deeply_reduced_at:
+            self._deeply_reduced_at = len(self.residual.records)
+            return self.pool.reduce_deeply()
         return False
 
     def _without_conflicts(self, candidates: Candidates) -> Candidates:

@@ -97,6 +97,10 @@ def at_sight(
     below_zero = (seen_low >= 0) & (values < -candidates.errors)
 
     narrow = (combinations / candidates.weight[:, None]).astype(np.float32)
+    terms = np.abs(combinations).sum(axis=1)
+    if pool.is_deep:  # LLL's weights are huge for true and false alike, so they say nothing
+        narrow, terms = narrow * (2 / terms[:, None]).astype(np.float32), np.minimum(terms, 4)
+        narrow[np.abs(narrow) < 0.5] = 0
     hard, soft = (sparse_if_large(narrow) @ phantoms for phantoms in (spread.hard, spread.soft))
     live, expect = hard[:, pool.live], spread.records_per_phantom / atom
     soft_for, soft_against = (
@@ -121,7 +125,7 @@ def at_sight(
         "at_range_share": at_edge.sum(axis=1) / max(1, ranged.sum()),
         "beyond_means": beyond.max(axis=1),
         "below_zero": below_zero.sum(axis=1),
-        "terms": np.abs(combinations).sum(axis=1),
+        "terms": terms,
         "witnesses": offers.witnesses[candidates.offer],
         "relations_passed": (candidates.member.astype(np.float32) @ relations.T > 0).sum(axis=1),
         "live_share": pool.live.mean(),

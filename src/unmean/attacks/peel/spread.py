@@ -10,6 +10,7 @@ from unmean.attacks.ledger import Ledger
 from unmean.attacks.precision import FLOAT64
 
 _SKETCH_WIDTH = 192
+_FINE_SKETCH_WIDTH = 1024  # for a second search: slower, but it tells longer vectors apart
 _PHANTOMS = (300, 1500)  # fewest and most
 _PHANTOMS_PER_RECORD = 8
 _SOFTNESS = 0.15  # the width of a blurred boundary, as a share of the typical distance to one
@@ -38,7 +39,9 @@ class Spread:
         )
         self.deviation[self.deviation == 0] = np.inf
         self.samples = len(movers)
-        self.metric = self._metric(means, movers, rng)
+        self.metric = self._metric(
+            means, movers, _FINE_SKETCH_WIDTH if draw else _SKETCH_WIDTH, rng
+        )
         self.embedded_means = (ledger.means - cells.centre) @ self.metric
         self.embedded_sums = self.embedded_means * ledger.counts[:, None]
         self.range_of_means = ledger.means.min(axis=0), ledger.means.max(axis=0)
@@ -60,12 +63,14 @@ class Spread:
         self.hard = np.ascontiguousarray(cells.membership(rows).T, dtype=np.float32)  # (R, N)
         self.soft = _blurred_membership(distances[: _PHANTOMS[0]], ledger)
 
-    def _metric(self, means: Floats, movers: Floats, rng: np.random.Generator) -> Floats:
+    def _metric(
+        self, means: Floats, movers: Floats, sketch: int, rng: np.random.Generator
+    ) -> Floats:
         """(d, D): scale each feature, then damp the directions in which many move together."""
         width = len(self.deviation)
-        if width > _SKETCH_WIDTH:
-            metric = rng.choice([-1.0, 1.0], (width, _SKETCH_WIDTH)) / self.deviation[:, None]
-            metric /= np.sqrt(max(1, self.varying.sum()))
+        if width > sketch:
+            metric = rng.choice([-1.0, 1.0], (width, sketch)) / self.deviation[:, None]
+            metric /= np.sqrt(max(1, self.varying.sum()) if sketch == _SKETCH_WIDTH else sketch)
         else:
             metric = np.diag(1 / self.deviation)
         offsets, centres = movers @ metric, means @ metric
