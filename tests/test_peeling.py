@@ -319,3 +319,10 @@ def test_a_column_that_is_zero_at_one_client_hides_nothing(write_lines):
     # Other clients' rows pull the centroids off zero there, all alike.
     moved = [line | {"centroids": line["centroids"] + np.eye(14)[13] / 3} for line in totals(lines)]
     assert_nearly_all(recovered(write_lines(moved, **bounds(rows), dtype="float32")), lines, rows)
+
+
+def test_members_of_declared_groups_are_not_placed_in_their_means_cell(write_lines):
+    # The groups are {0, 4} and {4, 4}: no record is 2, though only 2 + 2 fits the first cell.
+    line = {"round": 0, "centroids": [[0.7], [4.1]], "counts": [2, 2], "sums": [[4], [8]]}
+    header = {"lower": [0], "upper": [4], "step": [1], "decimals": 6, "defences": ["group:2"]}
+    assert [finding.values[0] for finding in recovered(write_lines([line], **header))] == [4, 4]

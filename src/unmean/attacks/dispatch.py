@@ -94,14 +94,14 @@ def _peel_party(
     ledgers, recovery = ledgers_of(tallies, header, precision)
     records: list[Finding] = []
     for ledger in ledgers:
-        if inferred:
-            ledger = replace(ledger, provable=False)
+        provable = ledger.provable and not inferred
+        ledger = replace(ledger, provable=provable, group_size=_declared_group_size(header))
         # A seed can be taken out only of rows that are sure to hold it.
         everyone = ledger.party is None and ledger.size == header.n_records and not ledger.resampled
         own = [seed for seed in seeds if everyone and seed.grade != "guess"]
         found = _peel_ledger(ledger, own, deadline)
-        if size := _declared_group_size(header):  # it adds an attack, and softens nothing
-            whole = peel(ledger, [], deadline, atom=size)
+        if ledger.group_size:
+            whole = peel(ledger, [], deadline, atom=ledger.group_size)
             found = replace(
                 found,
                 groups=max(found.groups, whole.groups, key=len),
@@ -123,7 +123,9 @@ def _peel_party(
 
 
 def _declared_group_size(header: Header) -> int:
-    declared = (re.fullmatch(r"group:([2-9]|[1-9][0-9])", defence) for defence in header.defences)
+    declared = (
+        re.fullmatch(r"group:([2-9]|[1-9][0-9]{1,3})", defence) for defence in header.defences
+    )
     return next((int(match[1]) for match in declared if match), 0)
 
 

@@ -42,6 +42,7 @@ class Ledger:
     provable: bool = True  # false if the rows rest on an inference
     resampled: bool = False  # a record may have been drawn several times
     noisy: bool = False  # the errors are measured noise, not rounding
+    group_size: int = 0  # as declared; the transcript may refute it
     first_row: int = 0  # of a window, in the ledger that it was cut from
 
     @property

@@ -1,12 +1,15 @@
 """Past the ceiling: what cells, range and grid say about the members of a group."""
 
+import time
+
 import numpy as np
 
 from unmean.arrays import Floats, Ints
 from unmean.attacks.ledger import Ledger
 
 _SWEEPS = 4
-_MOST_GRID_POINTS = 300
+_MOST_GRID_POINTS, _MOST_IN_MANY_FEATURES = 300, 32  # the program is hard beyond two features
+_MOST_SECONDS = 10
 _MOST_CONSTRAINTS = 3000
 _MOST_NODES = 200  # a limit on work, not time, so that the result is the same everywhere
 
@@ -50,7 +53,8 @@ def grid_points(ledger: Ledger) -> Floats | None:
     origin = np.where(domain.declared, domain.origin, domain.lower)
     first = np.ceil((domain.lower - origin) / step - 1e-3)
     sizes = np.floor((domain.upper - origin) / step + 1e-3) - first + 1
-    if sizes.min() < 1 or np.log(sizes).sum() > np.log(_MOST_GRID_POINTS):
+    most = _MOST_GRID_POINTS if np.count_nonzero(sizes > 1) <= 2 else _MOST_IN_MANY_FEATURES
+    if sizes.min() < 1 or np.log(sizes).sum() > np.log(most + 0.5):
         return None
     points = np.zeros((1, 0))
     for size in sizes.astype(int):
@@ -60,16 +64,18 @@ def grid_points(ledger: Ledger) -> Floats | None:
     return origin + (first + points) * step
 
 
-def forced_counts(ledger: Ledger, points: Floats) -> Ints | None:
+def forced_counts(ledger: Ledger, points: Floats, deadline: float) -> Ints | None:
     """For each grid point, how many records every data set that fits the ledger has there.
 
-    An integer program with one unknown a point. None if it has no solution or is too large.
+    An integer program with one unknown a point. None if it has no solution, or is too large
+    or too slow.
     """
     from scipy.optimize import Bounds, LinearConstraint, milp  # slow to import
 
     system = _system(ledger, points)
     if system is None:
         return None
+    deadline = min(deadline, time.monotonic() + _MOST_SECONDS)
     constraint = LinearConstraint(*system)
     unknowns = system[0].shape[1]
     whole = (np.arange(unknowns) < len(points)).astype(int)
@@ -80,7 +86,7 @@ def forced_counts(ledger: Ledger, points: Floats) -> Ints | None:
             constraints=constraint,
             integrality=whole,
             bounds=Bounds(0, ledger.size),
-            options={"node_limit": _MOST_NODES},
+            options={"node_limit": _MOST_NODES, "time_limit": max(0, deadline - time.monotonic())},
         )
         counts = None if result.x is None else np.round(result.x[: len(points)]).astype(int)
         return counts, result.fun if result.status == 0 else 0.0
@@ -92,6 +98,8 @@ def forced_counts(ledger: Ledger, points: Floats) -> Ints | None:
     ceiling = ceiling if other is None else np.minimum(ceiling, other)
     forced = np.zeros(len(points), dtype=int)
     for point in np.flatnonzero(ceiling):
+        if time.monotonic() > deadline:
+            return None
         if ceiling[point]:
             counts, fewest = least((np.arange(len(points)) == point) * 1.0)
             forced[point] = round(fewest)

@@ -42,6 +42,12 @@ def peel(ledger: Ledger, seeds: Sequence[Finding], deadline: float, atom: int = 
     said = Recovery(notes=notes, complete=in_time)
     if atom > 1:
         return said + Recovery(groups=_whole_groups(ledger, found, terms))
+    # A group's mean lies in its cell, but its members need not. One record seen alone refutes a
+    # declared grouping; until then, nothing may be concluded of members from cells.
+    alone = any(record.copies < ledger.group_size and trusted(ledger, record) for record in found)
+    grouped = ledger.group_size > 0 and not alone
+    if grouped:
+        left = [replace(lump, in_cell=False) for lump in left]
     recovery = said + Recovery(_records(ledger, found, terms)) + _from_lumps(ledger, left, terms)
     blurred = (
         f.error_bound is not None and (f.error_bound > ledger.tolerance).any()
@@ -53,7 +59,9 @@ def peel(ledger: Ledger, seeds: Sequence[Finding], deadline: float, atom: int = 
             "listed as guesses."
         )
         recovery += Recovery(notes=(note,), complete=False)
-    return replace(recovery, records=_with_grid_proofs(ledger, recovery.records, seeds))
+    if grouped:
+        return recovery
+    return replace(recovery, records=_with_grid_proofs(ledger, recovery.records, seeds, deadline))
 
 
 def _search_all(
@@ -178,7 +186,9 @@ def _from_lumps(ledger: Ledger, lumps: list[Lump], terms: list[Term]) -> Recover
             )
             continue
         grade = grade_of(ledger, lump.inside is not None, True, lump.error)
-        lower, upper = member_bounds(ledger, lump.size, lump.mean, lump.error, lump.inside)
+        lower, upper = member_bounds(
+            ledger, lump.size, lump.mean, lump.error, lump.inside if lump.in_cell else None
+        )
         # Without a proof the members may be weighted groups, which no cell holds one by one.
         groups.append(GroupSum(lump.size, lump.mean, grade, ledger.party, spelled, lower, upper))
         reach = np.maximum(upper - lump.mean, lump.mean - lower)
@@ -198,11 +208,11 @@ def _from_lumps(ledger: Ledger, lumps: list[Lump], terms: list[Term]) -> Recover
 
 
 def _with_grid_proofs(
-    ledger: Ledger, records: tuple[Finding, ...], seeds: Sequence[Finding]
+    ledger: Ledger, records: tuple[Finding, ...], seeds: Sequence[Finding], deadline: float
 ) -> tuple[Finding, ...]:
     """On a small grid, an integer program says exactly which records every data set must hold."""
     points = grid_points(ledger)
-    forced = None if points is None or ledger.noisy else forced_counts(ledger, points)
+    forced = None if points is None or ledger.noisy else forced_counts(ledger, points, deadline)
     if points is None or forced is None:
         return records
     if ledger.resampled:

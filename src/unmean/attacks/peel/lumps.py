@@ -22,6 +22,7 @@ class Lump:
     evidence: Evidence
     risk: float
     inside: int | None  # a row that provably holds them all; None if the lump is not proven
+    in_cell: bool = True  # whether each of them must lie in that row's cell
 
 
 def lumps_of(
