@@ -177,7 +177,7 @@ class Pool:
         if room < _LLL_FEATURES or not _LLL_FROM <= len(active) <= min(room, _LLL_UP_TO):
             return False
         data = self._contents[active, : 1 + len(self._hash)] * self._content_weights
-        square = np.linalg.qr(data.T, mode="r").T
+        square = np.transpose(np.linalg.qr(data.T, mode="r"))
         scaled = np.round(square * _LLL_SCALE).astype(np.int64)
         reduced = fmpz_mat(np.hstack([scaled, np.eye(len(active), dtype=int)]).tolist()).lll()
         change = np.array(reduced.tolist(), dtype=float)[:, -len(active) :]
