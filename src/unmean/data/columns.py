@@ -37,7 +37,10 @@ class _Column:
         return bool((~np.isnan(self.numbers)).sum() >= max(self.stray.sum(), 1))
 
 
-def select_features(frame: pd.DataFrame, lines: Ints | None, options: TableOptions) -> Table:
+def select_features(
+    frame: pd.DataFrame, lines: Ints | None, options: TableOptions, may_drop: bool = True
+) -> Table:
+    """`may_drop` is false where no row can be spared, so that no error suggests it."""
     if frame.empty:
         raise InputError("The table has no data rows.")
     frame = frame.set_axis(_distinct_names(frame.columns), axis=1)
@@ -66,7 +69,9 @@ def select_features(frame: pd.DataFrame, lines: Ints | None, options: TableOptio
         name: _Column(np.zeros(len(frame)), (text == "").to_numpy(bool))
         for name, text in labels.items()
     }
-    keep = _usable_rows(numeric | blank, lines, options.get("drop_missing", False))
+    keep = _usable_rows(
+        numeric | blank, lines, options.get("drop_missing", False) if may_drop else None
+    )
     if not keep.all():
         notices.append(f"Dropped {(~keep).sum():,} row(s) with a missing or unreadable value.")
     features = {name: column.numbers[keep] for name, column in numeric.items()}
@@ -169,7 +174,9 @@ def _notices(words: list[str], ids: list[str], used: dict[str, _Column], usable:
     return notices
 
 
-def _usable_rows(columns: dict[str, _Column], lines: Ints | None, drop_missing: bool) -> Mask:
+def _usable_rows(
+    columns: dict[str, _Column], lines: Ints | None, drop_missing: bool | None
+) -> Mask:
     def place(mask: Mask, name: str) -> str:
         index = int(mask.argmax())
         line = "" if lines is None else f" (line {lines[index]})"
@@ -189,6 +196,8 @@ def _usable_rows(columns: dict[str, _Column], lines: Ints | None, drop_missing: 
     fault = "the value is missing"
     if text is not None and columns[name].stray[first]:
         fault = f"{text.iloc[first][:40]!r} is not a number, though most of the column is"
+    if drop_missing is None:
+        raise InputError(f"{place(gaps[name], name)}: {fault}.")
     raise InputError(
         f"{place(gaps[name], name)}: {fault}. Mend it, leave the column out with --columns, "
         f"or drop such rows ({(~keep).sum():,} in all) with --drop-missing."

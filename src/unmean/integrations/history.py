@@ -60,9 +60,9 @@ def _from_long_table(
         )
     reading: TableOptions = {"decimal": options.get("decimal")}
     keys = [name for name in named.values() if name is not None]
-    table = select_features(frame.drop(columns=keys), lines, reading)
+    table = select_features(frame.drop(columns=keys), lines, reading, may_drop=False)
     numbered = [str(name) for name in (named["round"], named["count"]) if name is not None]
-    numbers = select_features(frame, lines, {**reading, "columns": numbered}).values
+    numbers = select_features(frame, lines, {**reading, "columns": numbered}, may_drop=False).values
     if (numbers[:, 0] != np.round(numbers[:, 0])).any():
         raise InputError(f"Column '{named['round']}' must hold whole numbers.")
     run, party, cluster = (
