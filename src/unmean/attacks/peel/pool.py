@@ -270,7 +270,13 @@ def _short_pairs(
     found = [np.column_stack([alone, alone, np.zeros(len(alone)), lengths[alone]])]
     # Only vectors that share records can part one: the overlap is a fair share of the shorter.
     overlaps = np.abs(gram) > _LEAST_OVERLAP * lengths
-    first, second = np.divmod(np.flatnonzero(overlaps | overlaps.T), max(1, len(gram)))
+    magnitudes = np.abs(counts)
+    reachable = (magnitudes[:, None] <= magnitudes + max(sizes)) & (
+        magnitudes[:, None] >= magnitudes - max(sizes)
+    )
+    first, second = np.divmod(
+        np.flatnonzero((overlaps | overlaps.T) & reachable), max(1, len(gram))
+    )
     shared = gram[first, second]
     sign = -np.sign(shared)
     net = np.abs(counts[first] + sign * counts[second]).astype(int)
