@@ -140,21 +140,14 @@ def _peel_ledger(ledger: Ledger, seeds: list[Finding], deadline: float) -> Recov
     return peel(ledger, seeds, deadline)
 
 
-def _alike(finding: Finding, others: list[Finding]) -> list[int]:
+def _alike(finding: Finding, other: Finding) -> bool:
     def bound(one: Finding) -> Floats | float:
         return 0.0 if one.error_bound is None or one.grade == "guess" else one.error_bound
 
-    def close(other: Finding, features: slice) -> bool:
-        slack = bound(finding) + bound(other) + Precision().error(np.abs(finding.values)) * 64
-        return bool((np.abs(finding.values - other.values) <= slack)[features].all())
-
-    return [
-        index
-        for index, other in enumerate(others)
-        if (None in (finding.party, other.party) or finding.party == other.party)
-        and abs(finding.values.sum() - other.values.sum()) <= 1e-2 * np.abs(finding.values).sum()
-        and close(other, slice(None))
-    ]
+    if None not in (finding.party, other.party) and finding.party != other.party:
+        return False
+    slack = bound(finding) + bound(other) + Precision().error(np.abs(finding.values)) * 64
+    return bool((np.abs(finding.values - other.values) <= slack).all())
 
 
 def _merged(earlier: list[Finding], later: list[Finding]) -> list[Finding]:
@@ -167,12 +160,11 @@ def _merged(earlier: list[Finding], later: list[Finding]) -> list[Finding]:
                 np.abs(totals - finding.values.sum()) <= 1e-2 * np.abs(finding.values).sum()
             ).tolist()
         )
-        places = [place for place in unclaimed if place in near]
-        twins = _alike(finding, [earlier[place] for place in places])
-        if not twins:
+        twins = (place for place in unclaimed if place in near and _alike(finding, earlier[place]))
+        place = next(twins, None)
+        if place is None:
             merged.append(finding)
             continue
-        place = places[twins[0]]
         unclaimed.remove(place)
         if GRADES.index(finding.grade) < GRADES.index(earlier[place].grade):
             merged[place] = finding

@@ -8,7 +8,8 @@ from unmean.attacks.ledger import Ledger
 from unmean.attacks.peel.bounds import member_bounds
 from unmean.attacks.peel.grading import grade_of
 from unmean.attacks.peel.repeats import risk_of_different
-from unmean.findings import Finding, GroupSum, Recovery, Term
+from unmean.findings import Finding, GroupSum, Recovery
+from unmean.findings.model import scaled
 
 _SMALL_GROUP = 3
 _MOST_REPEAT_RISK = 0.01
@@ -57,7 +58,7 @@ def solve_labels(ledger: Ledger) -> Recovery:
         sizes[solved].tolist(), weights, means, errors, strict=True
     ):
         terms = tuple(
-            Term(ledger.terms[row].weight * float(combination[row]), *ledger.terms[row][1:])
+            scaled(ledger.terms[row], float(combination[row]))
             for row in np.flatnonzero(combination)
         )
         if size == 1 or risk_of_different(ledger, mean, error, size) <= _MOST_REPEAT_RISK:

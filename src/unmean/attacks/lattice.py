@@ -12,6 +12,7 @@ from unmean.attacks.criterion import solved_unknowns
 from unmean.attacks.domain import Domain
 from unmean.attacks.precision import precision_of
 from unmean.findings import Finding, Recovery, Term
+from unmean.findings.model import scaled
 from unmean.hssp.orthogonal import apparent_rank, orthogonal_mod_q
 from unmean.transcript import Transcript
 from unmean.transcript.rounds import runs_of
@@ -92,8 +93,7 @@ def _one_party(
     findings = []
     for combination, value, bound in zip(inverse, values, bounds, strict=True):
         terms = tuple(
-            rows[used[i]][0]._replace(weight=rows[used[i]][0].weight * float(combination[i]))
-            for i in np.flatnonzero(combination)
+            scaled(rows[used[i]][0], float(combination[i])) for i in np.flatnonzero(combination)
         )
         findings.append(
             Finding(

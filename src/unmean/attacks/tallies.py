@@ -7,6 +7,7 @@ import numpy as np
 
 from unmean.arrays import Floats, Ints
 from unmean.findings import Term
+from unmean.findings.model import scaled
 from unmean.transcript import Message, RunId, Transcript
 from unmean.transcript.rounds import Round, means_of, runs_of
 
@@ -64,9 +65,7 @@ def in_disclosed_terms(
 ) -> tuple[Term, ...]:
     """Evidence on the remainder, as the totals less each party that reported."""
     return tuple(
-        (own := tally.terms()[term.cluster])._replace(
-            weight=own.weight * term.weight * (1 if party is None else -1)
-        )
+        scaled(tally.terms()[term.cluster], term.weight if party is None else -term.weight)
         for term in terms
         for party, tallies in series.items()
         for tally in tallies

@@ -9,6 +9,7 @@ from unmean.attacks.domain import Domain
 from unmean.attacks.precision import Precision
 from unmean.attacks.tallies import Tally
 from unmean.findings import MATCH_SHARE, Finding, Recovery, Term
+from unmean.findings.model import scaled
 from unmean.transcript import Message, Transcript
 from unmean.transcript.rounds import runs_of
 
@@ -172,7 +173,7 @@ def rough_guesses(tallies: list[Tally], domain: Domain) -> Recovery:
                 and before.sums.shape == tally.sums.shape
             ):
                 earlier = before.terms()[cluster]
-                terms = [term, earlier._replace(weight=-earlier.weight)]
+                terms = [term, scaled(earlier, -1)]
                 offers.append(
                     (
                         tally.counts[cluster] - before.counts[cluster],
@@ -187,6 +188,6 @@ def rough_guesses(tallies: list[Tally], domain: Domain) -> Recovery:
     ]:
         size = round(count) or 1
         value = np.clip(total / size, domain.lower, domain.upper)
-        scaled = tuple(term._replace(weight=term.weight / size) for term in terms)
-        findings.append(Finding(value, "guess", "rough", party=tallies[0].party, terms=scaled))
+        evidence = tuple(scaled(term, 1 / size) for term in terms)
+        findings.append(Finding(value, "guess", "rough", party=tallies[0].party, terms=evidence))
     return Recovery(tuple(findings))

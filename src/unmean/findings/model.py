@@ -38,6 +38,10 @@ class Term(NamedTuple):
         return f"{sign} {factor}{name} {self.cluster} of round {self.round}"
 
 
+def scaled(term: Term, factor: float) -> Term:
+    return term._replace(weight=term.weight * factor)
+
+
 def spell(terms: tuple[Term, ...]) -> str:
     """Evidence in words, such as "sum 2 of round 4 - sum 2 of round 3 (run k3)"."""
     shown = sorted(terms, key=lambda term: term.weight < 0)[:_TERMS_SPELLED]

@@ -13,6 +13,7 @@ from unmean.attacks.peel.residual import Evidence, Peeled
 from unmean.attacks.peel.risk import calibrated_judge
 from unmean.attacks.peel.search import Search
 from unmean.findings import Finding, Grade, GroupSum, Recovery, Term
+from unmean.findings.model import scaled
 
 WINDOW_ROWS = 3600  # pairs of rows are quadratic, so a longer ledger is searched in pieces
 _AVALANCHE = 0.2  # of the records found in one pass, with as many still left
@@ -125,7 +126,7 @@ def grade_of(ledger: Ledger, proven: bool, trust: bool, error: Floats) -> Grade:
 
 def _spelled(evidence: Evidence, terms: list[Term]) -> tuple[Term, ...]:
     return tuple(
-        Term(terms[row].weight * weight, *terms[row][1:])
+        scaled(terms[row], weight)
         for row, weight in zip(evidence.rows.tolist(), evidence.weights.tolist(), strict=True)
         if terms[row].weight
     )
