@@ -295,10 +295,9 @@ def speed(workers, seeds):
         unmean.audit, k=4, client_column="site", standardize=True, repeats=len(seeds), jobs=1
     )
     audit(table[:100], known_columns=known)  # pays for the imports
-    plain = seconds(lambda: audit(table))
-    informed, tenfold = (
-        seconds(partial(audit, one, known_columns=known)) for one in (table, larger)
-    )
+    pair = partial(audit, table), partial(audit, table, known_columns=known)
+    plain, informed = np.median([[seconds(one) for one in pair] for _ in range(3)], axis=0)
+    tenfold = seconds(partial(audit, larger, known_columns=known))
     print_table(
         ["time of the known-columns audit", "measured", "ratio", "target, at most"],
         [

@@ -36,7 +36,7 @@ def test_a_participant_needs_a_place_in_the_study(options, cause):
         unmean.audit(WINE, 3, **options)
 
 
-@pytest.mark.parametrize("k", [2, 5])
+@pytest.mark.parametrize("k", [2, 5, 10])
 def test_a_dishonest_server_reads_every_row_in_nearly_the_fewest_rounds(k):
     rows = WINE[::2]
     transcript = unmean.simulate(rows, k, view="dishonest")

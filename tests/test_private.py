@@ -234,8 +234,8 @@ def test_expect_fails_noise_that_is_large_on_average_only(iris, kind):
     assert "too little fresh" in attacked(faulty.transcript(kind, iris, 3), expect="dp:1").verdict
 
 
-def beside_an_outlier(write_lines, rows, kind, tidy=lambda counts, sums: (counts, sums)):
-    rows, centroids = np.vstack([rows, [19.5, 18.1, 17.2, 19.9]]), np.outer([3, 5, 18], [1] * 4)
+def beside_an_outlier(write_lines, rows, kind, tidy=lambda *answer: answer, last=19.9):
+    rows, centroids = np.vstack([rows, [19.5, 18.1, 17.2, last]]), np.outer([3, 5, 18], [1] * 4)
     step, lines = faulty.client(kind, np.zeros(4), np.full(4, 20)), []
     for number in range(faulty.ROUNDS):
         counts, sums = tidy(*step(rows, centroids))
@@ -246,6 +246,12 @@ def beside_an_outlier(write_lines, rows, kind, tidy=lambda counts, sums: (counts
 def test_a_small_cluster_without_noise_is_a_leak(iris, write_lines):
     (found,) = beside_an_outlier(write_lines, iris, "small clusters bare").views[0].recovered
     np.testing.assert_allclose(found.values, [19.5, 18.1, 17.2, 19.9])
+
+
+def test_a_bare_row_at_the_end_of_the_range_may_be_clipped(iris, write_lines):
+    found = beside_an_outlier(write_lines, iris, "small clusters bare", last=23)
+    assert [one.grade for one in found.views[0].records if one.method == "raw"] == ["guess"]
+    assert not found.is_clean
 
 
 @pytest.mark.parametrize("mean", ["clipped", "the middle", "zero"])

@@ -16,8 +16,10 @@ from unmean.transcript import Header, Message
 _SLIVER = 6  # rows to carve off a large slab, which is quicker to the first row than halving it
 _ROOM = 0.05  # of the closest two cuts' distance, that a centroid keeps from its cuts
 _FIRST_SPACING, _WIDENING = 6, 1.3  # rows between the cuts of one round, once clusters go missing
-_TRIES_A_CUT = 6
+_TRIES_A_CUT, _ORDERS_TRIED = 6, 8
+_ENDGAME_ROUNDS = 8
 
+_Wish = tuple[float, float, float]
 _READ: WeakKeyDictionary[Message, Floats] = WeakKeyDictionary()
 
 
@@ -49,7 +51,7 @@ class Dishonest(Totals):
         else:
             short = len(rounds) - len(whole)
             spacing = _FIRST_SPACING * _WIDENING**short if short else 0
-            places = _places(_wanted(np.vstack(whole), k), k, spacing, n)
+            places = _most_places(list(_wanted(np.vstack(whole), k)), k, spacing, n)
             if not len(places):
                 return None
         base = state.centroids.mean(axis=0)
@@ -77,7 +79,7 @@ def _cuts_of(message: Message) -> Floats:
     return _READ[message]
 
 
-def _wanted(cuts: Floats, k: int) -> Iterator[tuple[float, float, float]]:
+def _wanted(cuts: Floats, k: int) -> Iterator[_Wish]:
     """The cuts worth making, the best first: each one's place, about how many rows lie below it,
     and the scale of its slab. Small slabs come first, since they are the nearest to single rows."""
     cuts = np.vstack([[-np.inf, 0, 0], cuts])
@@ -92,7 +94,9 @@ def _wanted(cuts: Floats, k: int) -> Iterator[tuple[float, float, float]]:
     # A slab whose mean lies on its edge has been cut there in vain: it is one point.
     splits = (sizes > 1) & (reach > NEGLIGIBLE * np.abs(cuts[:, 2]).max() / sizes)
     slabs = np.flatnonzero(splits)[np.argsort(sizes[splits], kind="stable")]
-    for slab in slabs[: _TRIES_A_CUT * k]:
+    # But a large slab that is left to the end gives too few cuts to fill the last rounds.
+    endgame = (sizes[slabs] - 1).sum() <= _ENDGAME_ROUNDS * (k - 1)
+    for slab in (slabs[::-1] if endgame else slabs)[: _TRIES_A_CUT * k]:
         side = -1 if below[slab] < above[slab] else 1
         barren = repeated[slab + (side > 0)]  # a cut at that edge has found nothing before
         carve = len(slabs) >= 2 * (k - 1) and sizes[slab] > 3 * _SLIVER and not barren
@@ -109,9 +113,16 @@ def _wanted(cuts: Floats, k: int) -> Iterator[tuple[float, float, float]]:
                 yield means[slab] + share * reach[slab], rank, reach[slab]
 
 
-def _places(
-    wanted: Iterator[tuple[float, float, float]], k: int, spacing: float, n: float
-) -> Floats:
+def _most_places(wanted: list[_Wish], k: int, spacing: float, n: float) -> Floats:
+    """One cut can shut out several, so the first few are also tried last."""
+    places = _places(wanted, k, spacing, n)
+    for first in range(1, 1 if spacing else min(len(wanted), _ORDERS_TRIED)):
+        if len(places) < k:
+            places = max(places, _places(wanted[first:] + wanted[:first], k, spacing, n), key=len)
+    return places
+
+
+def _places(wanted: list[_Wish], k: int, spacing: float, n: float) -> Floats:
     """Rising centroids whose midpoints are as many of the wanted cuts as go together."""
     cuts: list[float] = []
     ranks = [0.0, n]

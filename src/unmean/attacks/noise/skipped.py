@@ -45,10 +45,13 @@ def skipped_noise(tallies: Sequence[Tally], domain: Domain, deviations: Floats) 
     if sure.any():
         terms = [term for one in tallies for term in one.terms()]
         rows = {means[cell].tobytes(): cell for cell in np.flatnonzero(sure & (counts == 1))}
+        # Clients that add noise clip their rows first; a yes or a no is at an end by nature.
+        two_valued = domain.upper - domain.lower < 1.5 * domain.step
+        clipped = (domain.touches(means, errors) & ~two_valued).any(axis=1)
         findings = (
             Finding(
                 means[cell],
-                "likely",
+                "guess" if clipped[cell] else "likely",
                 "raw",
                 party=tallies[0].party,
                 terms=(terms[cell],),

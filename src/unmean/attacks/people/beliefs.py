@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -100,9 +101,11 @@ class Beliefs:
             commonest[columns] = share[columns].max()
         lower, upper = header.to_user_units(self._lower), header.to_user_units(self._upper)
         offset = np.zeros(len(two)) if header.offset is None else np.abs(header.offset)
-        for person, column in zip(*np.nonzero(shown), strict=True):
+        chances = [None if np.isnan(one) else float(np.clip(one, 0, 1)) for one in commonest]
+        tidy = cache(_tidy)  # most secrets take few values
+        for person, column in np.argwhere(shown).tolist():
             at = person, column
-            low, high = (_tidy(end[at], offset[column]) for end in (lower, upper))
+            low, high = (tidy(end[at], offset[column]) for end in (lower, upper))
             exact = self._lower[at] == self._upper[at]
             yield Inference(
                 int(setting.people.numbers[person]),
@@ -113,9 +116,7 @@ class Beliefs:
                 lower=None if exact or np.isinf(low) else low,
                 upper=None if exact or np.isinf(high) else high,
                 evidence=self._evidence[at],
-                chance=None
-                if np.isnan(commonest[column])
-                else float(np.clip(commonest[column], 0, 1)),
+                chance=chances[column],
             )
 
 

@@ -56,10 +56,20 @@ class Choices:
         target = self.target - settled.member.T @ settled.units
         return Choices(rest.owners, rest.member, rest.units, target, self.error), left
 
+    def _spelled_out(self) -> Any:
+        """(options, equations): what each option adds to the target, column after column."""
+        member, width = sparse.csr_array(self.member), self.units.shape[1]
+        added = member.data[:, None] * np.repeat(self.units, np.diff(member.indptr), axis=0)
+        equations = member.indices[:, None] + member.shape[1] * np.arange(width)
+        starts = member.indptr.astype(int) * width
+        return sparse.csr_array(
+            (added.ravel(), equations.ravel(), starts), (len(self.units), self.target.size)
+        )
+
     def program(self, bases: Ints | None = None) -> "Program":
         """As changes from one option of each owner: its first, unless `bases` names them."""
         bases = self.firsts if bases is None else bases
-        matrix = sparse.hstack([self.member.multiply(one[:, None]) for one in self.units.T], "csr")
+        matrix = self._spelled_out()
         changes = matrix - matrix[bases[self.places]]
         changes.eliminate_zeros()
         changes.sort_indices()
