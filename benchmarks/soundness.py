@@ -25,6 +25,10 @@ FAULTS = {
     "cleaner by a field": "a further field does",
     "cleaner by a defence": "a declared defence does",
 }
+CHANGES = {
+    "refuted": "UNCONFIRMED turns clean, its guesses being false,",
+    "leak lost": "LEAK gives way to another verdict",
+}
 DECLARED = ("group:2", "group:3", "round:0", "round:2", "dp:1", "min-size:5", "final-only")
 SOFT = ("fuzzy", "mixture")
 OTHERS = (*foreign_protocols.HARD, *foreign_protocols.BLURS, *SOFT)
@@ -69,7 +73,9 @@ def judged(seed):
     counted["false clean"] += result.is_clean and bool(foreign.isolated_rows(case))
     way, less, more = _pair(case, result, seed)
     counted[f"compared by a {way}"] += 1
-    counted[f"cleaner by a {way}"] += more.is_clean and not less.is_clean and _was_read(less)
+    if more.is_clean and not less.is_clean and _was_read(less):
+        refuted = way != "defence" and _had_only_false_guesses(less, case.rows)
+        counted[f"{'refuted' if refuted else 'cleaner'} by a {way}"] += 1
     counted[f"leak lost by a {way}"] += less.leaks and not more.leaks
     return (case.kind, case.view, case.fault), counted
 
@@ -139,6 +145,15 @@ def _was_read(result):
     return not result.verdict.startswith("INCONCLUSIVE")
 
 
+def _had_only_false_guesses(result, rows):
+    def is_right(one):
+        return is_row(one, rows) or (one.error_bound is not None and rows_within(one, rows).any())
+
+    return result.verdict.startswith("UNCONFIRMED") and not any(
+        map(is_right, result.views[0].guesses)
+    )
+
+
 def recall(task):
     kind, plan, ranged, seed = task
     rng = np.random.default_rng([13, seed, foreign.KINDS.index(kind)])
@@ -183,9 +198,10 @@ def print_truth(cells):
     ]
     rows += [
         [
-            f"LEAK gives way to another verdict by a {way}",
-            f"{whole[f'leak lost by a {way}']:,} of {whole[f'compared by a {way}']:,}",
+            f"{text} by a {way}",
+            f"{whole[f'{change} by a {way}']:,} of {whole[f'compared by a {way}']:,}",
         ]
+        for change, text in CHANGES.items()
         for way in ("line", "field", "defence")
     ]
     print_table([f"fault, over {whole['transcripts']:,} transcripts", "count"], rows)

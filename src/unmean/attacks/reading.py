@@ -7,7 +7,7 @@ from enum import Enum
 import numpy as np
 
 from unmean.arrays import Floats
-from unmean.attacks.equations.spelling import Precisions
+from unmean.attacks.equations.spelling import Precisions, last_places
 from unmean.attacks.equations.tallies import (
     THE_REST,
     Basis,
@@ -237,7 +237,7 @@ def _tally(
         precision=precisions.of("sums", line.party),
     )
     if from_means is None:
-        return tally
+        return replace(tally, finer=_finer(tally, outcome))
     # Where the two differ, the sums were rounded more than the means, or the line is at fault.
     if _same(tally, from_means):
         return from_means if from_means.error.sum() < tally.error.sum() / 4 else tally
@@ -245,6 +245,20 @@ def _tally(
         return from_means
     reading.unused[Unused.MEANS] += 1
     return tally
+
+
+def _finer(tally: Tally, announced: RoundMeans | None) -> Tally | None:
+    """A log may round the sums that the server used in full."""
+    if announced is None or announced.source[0] != "centroids":
+        return None
+    if len(announced.means) != len(tally.counts) or (tally.counts % 1).any():
+        return None
+    finer = announced.tally(tally.counts, inferred=True)
+    gaps, own_error = np.abs(finer.sums - tally.sums), finer.error
+    if not (gaps > _AGREEMENT * own_error).any():
+        return None
+    rounding = np.fmax(tally.error, last_places(tally.sums).min() / 2)
+    return finer if (gaps <= rounding + 2 * own_error).all() else None
 
 
 def _account(reading: Reading, line: Message, one: Round, covered: Tally | None) -> None:

@@ -67,8 +67,9 @@ def solve(tallies: list[Tally], context: Context) -> tuple[Recovery, Counter[Unu
     squared = [tally for tally in tallies if tally.inertia is not None]
     stated = [tally for tally in tallies if not tally.inferred]
     summed = [tally for tally in stated if not tally.from_means]
+    finer = [tally.finer.without_lost_clusters() for tally in tallies if tally.finer]
     recovery, used_labels, used_inertia = Recovery(), set(), set()
-    for some in dict.fromkeys(map(tuple, (labelled, squared, summed, stated, tallies))):
+    for some in dict.fromkeys(map(tuple, (labelled, squared, summed, stated, tallies, finer))):
         if not some:
             continue
         systems, remarks = context.systems(some)
@@ -134,5 +135,6 @@ def _solved_or_peeled(system: System, seeds: list[Finding], deadline: float) -> 
     if not seeds and grid_points(system) is None:
         return solved
     peeled = peel(system, seeds, deadline)
-    further = tuple(finding for finding in peeled.records if finding.grade == "proven")
+    kept = ("proven", "guess") if system.group_size and not peeled.complete else ("proven",)
+    further = tuple(finding for finding in peeled.records if finding.grade in kept)
     return joined(solved, replace(peeled, records=further, groups=()))

@@ -6,7 +6,7 @@ from scipy import sparse
 from unmean.attacks.equations.system import System
 from unmean.attacks.peel.bounds import member_bounds
 from unmean.attacks.peel.grading import as_finding, grade_of, group_grade, members_of
-from unmean.attacks.peel.repeats import Repeats
+from unmean.attacks.peel.repeats import FEW_COPIES, SURELY_DIFFERENT, Repeats
 from unmean.criterion import determined, independent_rows, membership_changes
 from unmean.findings import GroupSum, Recovery
 from unmean.findings.model import scaled
@@ -68,9 +68,10 @@ def solve_labels(system: System) -> Recovery:
             bound = np.where(system.domain.fixes(value, bound), 1, size) * bound
             grade = grade_of(system.provable and size == 1, trust=True)
             records += [as_finding(system, value, bound, grade, "labels", terms)] * size
-        elif size <= _SMALL_GROUP:
+        elif size <= _SMALL_GROUP or (size <= FEW_COPIES and risk < SURELY_DIFFERENT):
             lower, upper = member_bounds(system, size, mean, error, None)
             grade = group_grade(system, system.provable, True, error)
-            groups.append(GroupSum(size, mean, grade, system.party, terms, lower, upper))
-            records += members_of(system, groups[-1], error, repeats)
+            group = GroupSum(size, mean, grade, system.party, terms, lower, upper)
+            groups += [group] if size <= _SMALL_GROUP else []
+            records += members_of(system, group, error, repeats)
     return Recovery(tuple(records), tuple(groups))

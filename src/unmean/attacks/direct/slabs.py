@@ -15,7 +15,7 @@ from unmean.attacks.peel.grading import as_finding, grade_of, group_grade, membe
 from unmean.attacks.peel.repeats import Repeats
 from unmean.findings import GroupSum, Recovery
 from unmean.findings.model import scaled
-from unmean.precision import FLOAT32, FLOAT64, SAME_DECIMALS
+from unmean.precision import FLOAT32, FLOAT64, MATCH_SHARE, SAME_DECIMALS
 
 _SMALL_GROUP = 3
 _FEWEST_ROUNDS = 3
@@ -60,6 +60,7 @@ def read_slabs(system: System, direction: Floats) -> Recovery:
     singles = any(high.below - low.below == 1 for low, high in slabs)
     # Along a line that favours no feature, records at one place are the same.
     generic = len(np.unique(np.abs(np.append(direction, 0)).round(SAME_DECIMALS))) > len(direction)
+    spacing = np.ptp(system.means[system.counts > 0] @ direction) / system.size
     repeats, records, groups = Repeats(system), [], []
     for low, high in slabs:
         size = round(high.below - low.below)
@@ -77,10 +78,11 @@ def read_slabs(system: System, direction: Floats) -> Recovery:
             continue
         proven = system.provable and high.place - low.place > low.blur + high.blur
         terms = tuple(map(scaled, (system.terms[row] for row in rows), weights.tolist()))
-        one_point = inside <= 2 * (margin + max(low.blur, high.blur))
+        doubt = 2 * (margin + max(low.blur, high.blur))
+        one_point, sharp = inside <= doubt, size * doubt <= MATCH_SHARE * spacing
         copies = size > 1 and one_point and (singles or not system.group_size)
         copies = copies and (
-            (singles and generic and system.is_exact(mean, error))
+            (singles and generic and sharp and system.is_exact(mean, error))
             or repeats.risk(mean, error, size) <= _MOST_REPEAT_RISK
         )
         if size == 1 or (copies and not system.domain.off_grid(mean, 1, error).any()):
@@ -111,7 +113,7 @@ def _cuts(system: System, direction: Floats) -> list[_Cut]:
         rows, places, below = rows[order], places[order], np.cumsum(tally.counts[order])
         for last in np.flatnonzero(np.diff(places) > 0):
             gap = places[last + 1] - places[last]
-            blur = system.precision.relative * (reach + gap) ** 2 / gap
+            blur = system.precision.relative * (reach + gap) ** 2 / gap + cells.error
             cuts.append(_Cut(below[last], places[last] + gap / 2, blur, rows[: last + 1]))
         cuts.append(_Cut(system.size, np.inf, 0, rows))
     return cuts

@@ -10,6 +10,7 @@ from unmean.transcript import Header
 
 _MOST_DECIMALS = 9
 _GRID_EVIDENCE = 16  # nats by which sums must fit a grid better than chance, to infer it
+_FINE_CHANCE = 0.00001
 _ROWS_TESTED = 200
 
 
@@ -110,8 +111,12 @@ class Domain:
         step = self.step.copy()
         for places in range(_MOST_DECIMALS + 1):
             trial = np.full(len(step), 10.0**-places) / (1 if scale is None else scale)
-            fits = ~replace(self, step=trial).off_grid(sums, counts, errors).any(axis=0)
+            tried = replace(self, step=trial)
+            fits = ~tried.off_grid(sums, counts, errors).any(axis=0)
             chance = np.clip(2 * errors / trial, FLOAT64, 1)
+            # Rounded sums of values that all lie near one point, such as 0, fit any grid there.
+            alike = ~tried.off_grid(sums / counts, 1, errors / counts)
+            chance[alike & (chance > _FINE_CHANCE)] = 1
             shown = fits & (-np.log(chance).sum(axis=0) > _GRID_EVIDENCE) & sums.any(axis=0)
             step = np.where(np.isnan(step) & shown, trial, step)
             if np.isfinite(step).all():

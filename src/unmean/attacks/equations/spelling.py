@@ -13,6 +13,7 @@ from unmean.transcript.rounds import means_of, runs_of
 _SAMPLE = 600
 _FULL_DIGITS = 15
 _FLOAT32_DIGITS = 9
+_ZEROS_BEYOND_CHANCE = 3
 
 
 class Precisions:
@@ -80,7 +81,7 @@ def apparent_precision(numbers: Floats) -> Precision:
     # Whole numbers end in zeros by nature, so their digits count only where many of them do.
     if np.mean(digits == digits.max()) > np.mean(np.maximum(decimals, 0) == max(0, decimals.max())):
         return Precision(max(FLOAT64, by_digits))
-    if _cut(numbers, digits):
+    if _cut(numbers, digits.max() - max(0, decimals.max())):
         return Precision(max(FLOAT64, by_digits))
     return Precision(FLOAT64, by_decimals)
 
@@ -95,9 +96,10 @@ def _is_float16(numbers: Floats) -> bool:
     )
 
 
-def _cut(numbers: Floats, digits: Ints) -> bool:
-    """Whether several numbers are longer than any has digits, as 123400 among those of four."""
-    return len(np.unique(numbers[np.abs(numbers) >= 10.0 ** digits.max()])) >= 4
+def _cut(numbers: Floats, whole_digits: int) -> bool:
+    """Whether large numbers end in too many zeros for chance, as 123400 does among 12.34."""
+    lengths = np.floor(np.log10(np.unique(np.abs(numbers)))) + 1
+    return bool(np.maximum(lengths - whole_digits, 0).sum() >= _ZEROS_BEYOND_CHANCE)
 
 
 def last_places(numbers: Floats) -> Floats:

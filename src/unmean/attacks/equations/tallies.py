@@ -41,6 +41,7 @@ class Tally:
     clusters: Ints | None = None  # their numbers in the line, if some were left out
     inferred: bool = False  # it rests on more than what its line says
     counts_sure: bool = True  # false if they were inferred, perhaps up to a common factor
+    finer: "Tally | None" = None  # from the next centroids, if the sums were rounded more
 
     @property
     def from_means(self) -> bool:
@@ -109,6 +110,7 @@ def remainder(total: Tally, reported: Tally) -> Tally:
         mean_rounding=2 * total.counts.max() * max(total.mean_rounding, reported.mean_rounding),
         roundings=2 * reported.roundings + 1,
         cancellation=2 * total.counts.max(),
+        finer=None,
     )
 
 

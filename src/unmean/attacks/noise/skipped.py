@@ -47,11 +47,11 @@ def skipped_noise(tallies: Sequence[Tally], domain: Domain, deviations: Floats) 
         rows = {means[cell].tobytes(): cell for cell in np.flatnonzero(sure & (counts == 1))}
         # Clients that add noise clip their rows first; a yes or a no is at an end by nature.
         two_valued = domain.upper - domain.lower < 1.5 * domain.step
-        clipped = (domain.touches(means, errors) & ~two_valued).any(axis=1)
+        clipped = domain.touches(means, errors) & ~two_valued
         findings = (
             Finding(
                 means[cell],
-                "guess" if clipped[cell] else "likely",
+                "guess" if clipped[cell].any() else "likely",
                 "raw",
                 party=tallies[0].party,
                 terms=(terms[cell],),

@@ -174,8 +174,10 @@ def members_of(system: System, group: GroupSum, error: Floats, repeats: Repeats)
     reach = np.abs(np.maximum(group.upper - group.mean, group.mean - group.lower))
     meet = reach <= 4 * group.size * error
     if group.grade == "guess" or not (meet | (reach <= NARROW_SHARE * system.scale)).all():
-        gridded = system.domain.resolves(group.size * error).any() and not system.group_size
-        if not gridded or repeats.risk(group.mean, error, group.size) >= SURELY_DIFFERENT:
+        gridded = system.domain.resolves(group.size * error).any()
+        grouped = system.group_size and system.grouping_is_sure
+        risk = 1 if grouped or not gridded else repeats.risk(group.mean, error, group.size)
+        if risk >= SURELY_DIFFERENT:
             return []
         guess = as_finding(system, group.mean, error, "guess", "peel", group.terms)
         return [replace(guess, reason=f"it may be {group.size} copies of one row")]

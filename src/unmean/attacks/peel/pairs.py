@@ -1,12 +1,13 @@
 """The last word before a system is called clean: every row, and every difference of two, that
 could be one record. The search is heuristic, and this is exhaustive."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 
 import numpy as np
 
-from unmean.arrays import Floats
+from unmean.arrays import Floats, Ints
 from unmean.attacks.equations.system import System
 from unmean.attacks.peel.basis import Basis, Combinations
 from unmean.attacks.peel.repeats import FEW_COPIES, SURELY_DIFFERENT, Repeats
@@ -20,30 +21,57 @@ _BATCH_CELLS = 1 << 20
 _MOST_GUESSES = 12
 _MOST_ROWS_REDUCED = 1000
 
+_Passed = tuple[Ints, Floats, Floats]  # places in a batch, with their values and errors
+
 
 def unrefuted_pairs(system: System) -> list[Finding]:
     """As guesses, in the units sent."""
-    residual = Residual(system, system.counts, [])
-    relations = np.zeros((0, len(system.counts)), dtype=np.float32)
-    if next(_passing(residual, relations), None) is None:
+    if next(_passing(system, partial(_by_own_rounds, system)), None) is None:
         return []
-    if len(system.counts) <= _MOST_ROWS_REDUCED:
-        basis = Basis(residual, Spread(system))
-        basis.refresh()
-        relations = basis.relations
+    # Coarse sums can seem empty, and approximate cells misplace a record: neither refutes one.
+    sure = system.cells.known.all() and system.errors.roundoff_only.all()
+    check = _by_all_rounds(system) if sure else partial(_by_own_rounds, system)
     findings: dict[bytes, Finding] = {}
-    for finding in islice(_passing(residual, relations), _MOST_GUESSES):
+    for finding in islice(_passing(system, check), _MOST_GUESSES):
         findings.setdefault(finding.values.astype(np.float32).tobytes(), finding)
     return list(findings.values())
 
 
-def _passing(residual: Residual, relations: Floats) -> Iterator[Finding]:
-    system, repeats = residual.system, Repeats(residual.system)
-    for batch in _differences(system):
+def _by_own_rounds(system: System, batch: Combinations) -> _Passed:
+    """In the range, in the cell that is added, and not in the one that is taken away."""
+    weights, sizes = batch.weights, batch.sizes[:, None]
+    values = weights @ system.sums / sizes
+    errors = system.errors.of(np.abs(weights) @ system.counts, np.abs(weights).sum(axis=1)) / sizes
+    kept = np.flatnonzero(system.plausible.holds(values, errors).all(axis=1))
+    paths = system.cells.paths(values[kept], errors[kept])
+    agrees = (weights[kept] > 0) == (system.cells.membership(paths.rows) > 0)
+    untested = (weights[kept] == 0) | paths.unsure[:, system.cells.round_of]
+    kept = kept[(agrees | untested).all(axis=1)]
+    return kept, values[kept], errors[kept]
+
+
+def _by_all_rounds(system: System) -> Callable[[Combinations], _Passed]:
+    """Also in no combination that is known to be empty."""
+    residual = Residual(system, system.counts, [])
+    relations = np.zeros((0, len(system.counts)), dtype=np.float32)
+    if len(system.counts) <= _MOST_ROWS_REDUCED:
+        basis = Basis(residual, Spread(system))
+        basis.refresh()
+        relations = basis.relations
+
+    def check(batch: Combinations) -> _Passed:
         candidates = screen(batch, residual, relations)
-        for index in np.flatnonzero(~candidates.broken.any(axis=1)):
-            value, error = candidates.values[index], candidates.errors[index]
-            weights, size = candidates.combinations[index], int(candidates.sizes[index])
+        kept = candidates.only(np.flatnonzero(~candidates.broken.any(axis=1)))
+        return kept.place, kept.values, kept.errors
+
+    return check
+
+
+def _passing(system: System, check: Callable[[Combinations], _Passed]) -> Iterator[Finding]:
+    repeats = Repeats(system)
+    for batch in _differences(system):
+        for place, value, error in zip(*check(batch), strict=True):
+            weights, size = batch.weights[place], int(batch.sizes[place])
             if size == 1 or repeats.risk(value, error, size) < SURELY_DIFFERENT:
                 rows = np.flatnonzero(weights)
                 terms = tuple(scaled(system.terms[row], float(weights[row]) / size) for row in rows)
@@ -57,6 +85,7 @@ def _differences(system: System) -> Iterator[Combinations]:
     filled = np.flatnonzero(system.counts > 0)
     rows = filled[np.unique(system.sums[filled], axis=0, return_index=True)[1]]
     counts = np.append(system.counts[rows], 0)  # the last stands for no row
+    moments = np.append(system.cells.round_of[rows], -1)
     order = np.argsort(counts, kind="stable")
     for size in range(1, FEW_COPIES + 1) if np.isfinite(system.domain.step).any() else (1,):
         first, last = (
@@ -66,6 +95,8 @@ def _differences(system: System) -> Iterator[Combinations]:
         smaller = order[
             np.concatenate([np.arange(*span) for span in zip(first, last, strict=True)])
         ]
+        apart = moments[larger] != moments[smaller]  # one round's clusters share no record
+        larger, smaller = larger[apart], smaller[apart]
         step = max(1, _BATCH_CELLS // sum(system.sums.shape))
         for start in range(0, len(larger), step):
             plus, minus = larger[start : start + step], smaller[start : start + step]
