@@ -62,3 +62,8 @@ def rows_of(findings, rows, tolerance=1e-6):
 
 def bounds(rows):
     return {"lower": rows.min(axis=0), "upper": rows.max(axis=0)}
+
+
+def without_progress(text):
+    """The lines of standard error, less those that only a slow machine prints."""
+    return [line for line in text.splitlines() if not line.endswith(" s]")]

@@ -52,6 +52,7 @@ def test_naming_one_sensitive_column_hides_no_shared_value_in_another(patients):
     assert view.shared_values > 0
 
 
+@pytest.mark.slow
 def test_the_printed_code_runs_as_it_stands_on_the_audited_features(patients, monkeypatch):
     options = {"one_hot": "smoker", "standardize": True, "defence": "group:3", "repeats": 1}
     comparison = unmean.defend(patients, 3, **options)

@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import pytest
+import reference
 from sklearn.datasets import load_breast_cancer
 
 import unmean
@@ -150,7 +151,11 @@ def test_the_wrong_truth_is_refused_rather_than_called_clean(iris):
 def test_bad_input_gets_one_message_and_exit_2(run, tmp_path, words, cause):
     (tmp_path / "t.csv").write_text("a\n1\n2\n2\n")
     done = run(*words)
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert (done.returncode, done.stdout, len(reference.without_progress(done.stderr))) == (
+        2,
+        "",
+        1,
+    )
     assert cause in done.stderr
     assert (tmp_path / "t.csv").read_text() == "a\n1\n2\n2\n"
 

@@ -81,6 +81,7 @@ def test_the_audit_reports_a_diagnosis_that_whole_groups_share(hospital):
     assert any(3 in group.shared_features and group.mean[3] > 0.99 for group in plain.groups)
 
 
+@pytest.mark.slow
 def test_grouping_determines_no_record_though_its_means_are_found():
     wine = load_wine().data
     result = unmean.audit(wine, "2..6", restarts=2, defence="group:3", repeats=1, init="k-means++")

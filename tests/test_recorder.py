@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import reference
 
 import unmean
 
@@ -96,7 +97,7 @@ def test_a_full_disk_under_standard_output_is_one_line():
     with Path("/dev/full").open("w") as full:
         command = [sys.executable, "-m", "unmean", "simulate", "iris", "-k3", "-o", "-"]
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
-    assert (done.returncode, done.stderr) == (
-        2,
-        "Error: Cannot write the output: No space left on device.\n",
-    )
+    assert done.returncode == 2
+    assert reference.without_progress(done.stderr) == [
+        "Error: Cannot write the output: No space left on device."
+    ]

@@ -18,6 +18,31 @@ def test_no_verdict_is_false_on_foreign_transcripts_of_every_kind(first):
     assert counted["wrong proven"] == counted["false clean"] == counted["cleaner by a defence"] == 0
 
 
+HARD_CASES = {
+    "one feature, with rounded centroids": 503287,
+    "one feature, with sizes up to a factor": 602479,
+    "a column that rounds to nearly nothing": 505165,
+    "an outlier that rounds to a power of ten": 507404,
+    "an outlier that sets the scale": 601804,
+    "rounded sums of one partition in three runs": 604860,
+    "sums rounded more than the centroids": 503771,
+    "a first round without centroids": 506506,
+    "copies under a declared grouping": 506447,
+    "four copies, with labels": 500634,
+}
+
+
+@pytest.mark.parametrize("seed", HARD_CASES.values(), ids=HARD_CASES)
+def test_a_hard_case_gives_no_false_row_and_is_not_clean(seed):
+    _, counted = soundness.judged(seed)
+    faults = ("wrong proven", "wrong likely", "wrong exact", "clean", "cleaner by a defence")
+    assert [fault for fault in faults if counted[fault]] == []
+
+
+def test_centroids_give_the_rows_that_rounded_sums_blur():
+    assert soundness.judged(503771)[1]["exact"] == 2
+
+
 @pytest.mark.parametrize("kind", ["binary", "duplicates", "skewed scales", "outlier"])
 def test_a_sweep_gives_nearly_all_that_it_determines(kind):
     _, counted = soundness.recall((kind, "sweep", False, 1))

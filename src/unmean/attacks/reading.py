@@ -237,7 +237,7 @@ def _tally(
         precision=precisions.of("sums", line.party),
     )
     if from_means is None:
-        return replace(tally, finer=_finer(tally, outcome))
+        return _with_finer(tally, outcome)
     # Where the two differ, the sums were rounded more than the means, or the line is at fault.
     if _same(tally, from_means):
         return from_means if from_means.error.sum() < tally.error.sum() / 4 else tally
@@ -247,18 +247,22 @@ def _tally(
     return tally
 
 
-def _finer(tally: Tally, announced: RoundMeans | None) -> Tally | None:
-    """A log may round the sums that the server used in full."""
+def _with_finer(tally: Tally, announced: RoundMeans | None) -> Tally:
+    """A log may round the sums that the server used in full, as the next centroids then show."""
     if announced is None or announced.source[0] != "centroids":
-        return None
+        return tally
     if len(announced.means) != len(tally.counts) or (tally.counts % 1).any():
-        return None
+        return tally
     finer = announced.tally(tally.counts, inferred=True)
     gaps, own_error = np.abs(finer.sums - tally.sums), finer.error
     if not (gaps > _AGREEMENT * own_error).any():
-        return None
-    rounding = np.fmax(tally.error, last_places(tally.sums).min() / 2)
-    return finer if (gaps <= rounding + 2 * own_error).all() else None
+        return tally
+    if (gaps <= tally.error + 2 * own_error).all():
+        return replace(tally, finer=finer)
+    rounding = float(last_places(tally.sums).min() / 2)
+    if (gaps <= rounding + 2 * own_error).all():
+        return replace(tally, finer=finer, precision=replace(tally.precision, absolute=rounding))
+    return tally
 
 
 def _account(reading: Reading, line: Message, one: Round, covered: Tally | None) -> None:

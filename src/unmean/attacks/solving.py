@@ -75,7 +75,7 @@ def solve(tallies: list[Tally], context: Context) -> tuple[Recovery, Counter[Unu
         systems, remarks = context.systems(some)
         found = remarks
         for system in systems:
-            found = joined(found, _attack(system, context))
+            found = joined(found, _as_sure_as_the_sizes(_attack(system, context), system))
             moments = {(tally.run, tally.round) for tally in system.tallies}
             used_labels |= moments if has_usable_labels(system) else set()
             used_inertia |= moments if system.squares is not None else set()
@@ -119,6 +119,10 @@ def _attack(system: System, context: Context) -> Recovery:
     searched = not (found.timed_out or has_usable_labels(system) or knowledge.is_grouped)
     if searched and not found.records:
         found += Recovery(tuple(unrefuted_pairs(system)))
+    return found
+
+
+def _as_sure_as_the_sizes(found: Recovery, system: System) -> Recovery:
     if found.records and not all(tally.counts_sure for tally in system.tallies):
         guesses = tuple(replace(record, grade="guess") for record in found.records)
         found = replace(found, records=guesses, groups=()) + unfinished(

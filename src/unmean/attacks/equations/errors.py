@@ -175,7 +175,7 @@ def _if_short(
 def _evidence(tallies: Sequence[Tally]) -> float:
     """Nats against rounding from one feature. Two rounded halves of a fixed total keep their sum in
     R rounds with a chance of 2 / (R + 1); three or more parts lose it geometrically."""
-    distinct = {tally.sums.tobytes(): np.count_nonzero(tally.counts) for tally in tallies}
-    halves = sum(parts == 2 for parts in distinct.values())
-    more = sum(parts > 2 for parts in distinct.values())
+    distinct = {frozenset(map(bytes, tally.sums[tally.counts != 0])) for tally in tallies}
+    halves = sum(len(parts) == 2 for parts in distinct)
+    more = sum(len(parts) > 2 for parts in distinct)
     return float(np.log(max(1, (halves + 1) / 2)) + 0.3 * max(0, more - 1))

@@ -76,6 +76,7 @@ class Search:
                 self.found, self.residual, self.basis, self.spread
             )
             risks = self._judge.in_hindsight(self.hindsight)
+            risks = np.maximum(risks, _RISK_LADDER[1] * self.spread.is_swamped)
             for record, risk in zip(self.found, risks.tolist(), strict=True):
                 # A false record passes its error on to all that were found by its help.
                 inherited = max((parent.risk for parent in record.parents), default=0.0)

@@ -13,6 +13,7 @@ _SKETCH_WIDTH = 192
 _FINE_SKETCH_WIDTH = 1024  # for a second search: slower, but it tells longer vectors apart
 _SAMPLE_POINTS = (300, 1500)  # fewest and most
 _SAMPLE_POINTS_PER_RECORD = 8
+_SWAMPED = 100  # a feature's deviation, in usual offsets of a record
 _SOFTNESS = 0.15  # the width of a blurred boundary, as a share of the typical distance to one
 
 
@@ -41,6 +42,11 @@ class Spread:
         )
         self.deviation[self.deviation == 0] = np.inf
         self.samples = len(movers)
+        # An outlier in a large cluster can set the scale, beside which any candidate looks usual.
+        usual = np.quantile(np.abs(movers).max(axis=1), 0.25)
+        self.is_swamped = bool(
+            self.deviation[np.isfinite(self.deviation)].max(initial=0) > _SWAMPED * usual
+        )
         # Where one feature decides the clusters, boundaries are parallel, and few cross both ways.
         lengths = (movers**2).sum(axis=0) + means.var(axis=0) * len(movers)
         self.flatness = float(lengths.max() / (lengths.sum() or 1))
