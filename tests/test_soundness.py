@@ -21,6 +21,8 @@ def test_no_verdict_is_false_on_foreign_transcripts_of_every_kind(first):
 HARD_CASES = {
     "one feature, with rounded centroids": 503287,
     "one feature, with sizes up to a factor": 602479,
+    "rounded means that fit wrong sizes": 706776,
+    "centroids rounded to whole numbers": 709179,
     "a column that rounds to nearly nothing": 505165,
     "an outlier that rounds to a power of ten": 507404,
     "an outlier that sets the scale": 601804,

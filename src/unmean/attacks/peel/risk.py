@@ -17,6 +17,7 @@ from unmean.arrays import Floats
 from unmean.attacks.equations.system import System
 
 STRATA = ("centroids and range", "centroids", "no centroids", "one round a run")
+_MOST_BLUR = 0.15  # of the distance between centroids; rounded further, they tell little
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,8 @@ class Judge:
 
 def stratum(system: System) -> str:
     """Findings are surer with more checks, so each case has its own cut-off."""
-    if not system.cells.known.any():
+    cells = system.cells
+    if not cells.known.any() or cells.error > _MOST_BLUR * np.median(cells.spacing):
         return "no centroids"
     if len({tally.run for tally in system.tallies}) == len(system.tallies):
         return "one round a run"

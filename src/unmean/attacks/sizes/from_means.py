@@ -5,7 +5,7 @@ every round the sizes add up to n, and the sums to one and the same total.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -87,7 +87,22 @@ def tallies_from_means(
             unsized += [
                 (one, j) for j in np.flatnonzero(np.isfinite(one.means).all(axis=1)).tolist()
             ]
-    return Sizes([tallies[one] for one in rounds if one in tallies], unsized)
+    sized = [tallies[one] for one in rounds if one in tallies]
+    if _stray_beyond_rounding(sized):
+        sized = [replace(one, counts_sure=False) for one in sized]
+    return Sizes(sized, unsized)
+
+
+def _stray_beyond_rounding(tallies: list[Tally]) -> bool:
+    """The search leaves room to spare, in which rounded means can fit wrong sizes."""
+    rounded = [one for one in tallies if one.mean_rounding]
+    for size in {one.counts.sum() for one in rounded}:
+        alike = [one for one in rounded if one.counts.sum() == size]
+        totals = np.array([one.sums.sum(axis=0) for one in alike])
+        errors = np.array([one.error.sum(axis=0) for one in alike])
+        if ((totals - errors).max(axis=0) > (totals + errors).min(axis=0)).any():
+            return True
+    return False
 
 
 def _on_one_scale(tallies: dict[RoundMeans, Tally], frame: Frame) -> dict[RoundMeans, Tally]:
