@@ -23,6 +23,7 @@ HARD_CASES = {
     "one feature, with sizes up to a factor": 602479,
     "rounded means that fit wrong sizes": 706776,
     "centroids rounded to whole numbers": 709179,
+    "a mover that whole centroids misplace": 715593,
     "a column that rounds to nearly nothing": 505165,
     "an outlier that rounds to a power of ten": 507404,
     "an outlier that sets the scale": 601804,

@@ -35,6 +35,11 @@ class Precision:
     relative: float = FLOAT64
     absolute: float = 0.0
 
+    @property
+    def is_coarse(self) -> bool:
+        """Worse than float32."""
+        return self.relative > 2 * FLOAT32 or self.absolute > 0
+
     def error(self, magnitude: Floats) -> Floats:
         return self.relative * magnitude + self.absolute
 

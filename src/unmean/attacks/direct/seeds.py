@@ -47,7 +47,6 @@ def seed_findings(
     for (_, grade, term), point, error, precision in zip(sent, points, errors, judged, strict=True):
         party = term.party if term.field == "seeds" else None
         clipped = noisy and domain.touches(point, error).any()
-        fine = precision.relative <= 2 * FLOAT32 and not precision.absolute
         finding = Finding(
             point,
             grade if possible and not clipped else "guess",
@@ -57,7 +56,7 @@ def seed_findings(
             terms=(term,),
             reason="sent as a start",
             error_bound=error,
-            exact=fine or bool(domain.fixes(point, error).all()),
+            exact=not precision.is_coarse or bool(domain.fixes(point, error).all()),
         )
         findings.setdefault((point.tobytes(), party), finding)
     offered_points = {point for point, party in findings if party is not None}

@@ -29,7 +29,8 @@ def unrefuted_pairs(system: System) -> list[Finding]:
     if next(_passing(system, partial(_by_own_rounds, system)), None) is None:
         return []
     # Coarse sums can seem empty, and approximate cells misplace a record: neither refutes one.
-    sure = system.cells.known.all() and system.errors.roundoff_only.all()
+    placed = system.cells.known.all() and not system.precision.is_coarse
+    sure = placed and system.errors.roundoff_only.all()
     check = _by_all_rounds(system) if sure else partial(_by_own_rounds, system)
     findings: dict[bytes, Finding] = {}
     for finding in islice(_passing(system, check), _MOST_GUESSES):
