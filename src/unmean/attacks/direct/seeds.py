@@ -10,7 +10,7 @@ from unmean.attacks.equations.errors import errors_of
 from unmean.attacks.equations.spelling import Precisions, last_places, multiples
 from unmean.attacks.equations.tallies import Tally
 from unmean.findings import Finding, Grade, Term
-from unmean.precision import FLOAT32, FLOAT64, Precision
+from unmean.precision import FLOAT64, Precision
 from unmean.transcript import Transcript
 from unmean.transcript.rounds import runs_of
 
