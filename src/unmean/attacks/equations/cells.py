@@ -55,6 +55,10 @@ class Cells:
             spacings.append(np.sqrt(squared.min(axis=1)))
         return np.concatenate(spacings)
 
+    @cached_property
+    def usual_spacing(self) -> float:
+        return float(np.median(self.spacing))
+
     def rows_of(self, round_index: int) -> Ints:
         return self._slots[round_index][self._slots[round_index] >= 0]
 

@@ -26,14 +26,13 @@ _Passed = tuple[Ints, Floats, Floats]  # places in a batch, with their values an
 
 def unrefuted_pairs(system: System) -> list[Finding]:
     """As guesses, in the units sent."""
-    if next(_passing(system, partial(_by_own_rounds, system)), None) is None:
-        return []
+    passing = _passing(system, partial(_by_own_rounds, system))
     # Coarse sums can seem empty, and approximate cells misplace a record: neither refutes one.
     placed = system.cells.known.all() and not system.precision.is_coarse
-    sure = placed and system.errors.roundoff_only.all()
-    check = _by_all_rounds(system) if sure else partial(_by_own_rounds, system)
+    if placed and system.errors.roundoff_only.all() and next(passing, None) is not None:
+        passing = _passing(system, _by_all_rounds(system))
     findings: dict[bytes, Finding] = {}
-    for finding in islice(_passing(system, check), _MOST_GUESSES):
+    for finding in islice(passing, _MOST_GUESSES):
         findings.setdefault(finding.values.astype(np.float32).tobytes(), finding)
     return list(findings.values())
 

@@ -30,7 +30,7 @@ class Judge:
 def stratum(system: System) -> str:
     """Findings are surer with more checks, so each case has its own cut-off."""
     cells = system.cells
-    if not cells.known.any() or cells.error > _MOST_BLUR * np.median(cells.spacing):
+    if not cells.known.any() or cells.error > _MOST_BLUR * cells.usual_spacing:
         return "no centroids"
     if len({tally.run for tally in system.tallies}) == len(system.tallies):
         return "one round a run"
