@@ -3,6 +3,7 @@
 from collections import Counter
 
 import calibrate
+import foreign
 import numpy as np
 import pytest
 import soundness
@@ -32,6 +33,9 @@ HARD_CASES = {
     "a first round without centroids": 506506,
     "copies under a declared grouping": 506447,
     "four copies, with labels": 500634,
+    "a mean of rows that share their categories": 703225,
+    "two decimals beside an outlier": 700036,
+    "float32 means beside an outlier": 704804,
 }
 
 
@@ -66,3 +70,18 @@ def test_a_cut_off_is_not_chosen_where_too_many_findings_are_wrong():
     studies = [[(risk, risk > 0.03 and rng.random() < 0.3) for risk in study] for study in risks]
     assert 0.025 < calibrate.learn_then_test(studies, 0.005)[0] <= 0.03
     assert calibrate.learn_then_test(studies[:30], 0.005)[0] == 0  # too few to vouch for any
+
+
+@pytest.mark.parametrize("ranged", [True, False])
+def test_copies_in_a_table_of_one_number_and_two_categories_are_counted(ranged):
+    rng = np.random.default_rng(5)
+    rows, step = foreign.table("one-hot", rng, 150, 8)
+    case = foreign.study("one-hot", "totals", rng, rows, step, [4] * 6, ranged)
+    recovered = soundness.attacked(case.text()).views[0].recovered
+    found, held = (
+        Counter((one.round(6) + 0.0).tobytes() for one in some)
+        for some in ([one.values for one in recovered], rows)
+    )
+    exposed = Counter((rows[row].round(6) + 0.0).tobytes() for row in foreign.ceiling(case))
+    assert found <= held and max(found.values()) > 2
+    assert (found & exposed).total() >= 0.95 * exposed.total() > 50

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from unmean import clock
 from unmean.arrays import Floats
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.spelling import last_places
@@ -69,23 +70,22 @@ def unsized_means(unsized: Sequence[tuple[RoundMeans, int]], domain: Domain) -> 
         rounds.setdefault(one.run, {})[one.means.tobytes()] = one
     findings: dict[bytes, Finding] = {}
     for one, cluster in unsized:
+        if len(findings) == _MOST_GUESSES or clock.is_late():
+            break
         mean, distinct = one.means[cluster], rounds[one.run].values()
         stays = len(distinct) > 1 and all(
             (other.means == mean).all(axis=1).any() for other in distinct
         )
         on_grid = domain.resolves(8 * one.precision.error(np.abs(mean))).any()
         short = one.precision == Precision() and np.isfinite(last_places(mean[None])).all()
-        if (
-            (stays or on_grid or short)
-            and mean.tobytes() not in findings
-            and len(findings) < _MOST_GUESSES
-        ):
+        if (stays or on_grid or short) and mean.tobytes() not in findings:
             term = Term(1, one.source[0], one.run, one.source[1], one.party, int(cluster))
             reason = "a mean of unknown size, which may be 1"
             for finding in _guesses(mean[None], [term], domain, one.precision, reason):
                 assert finding.error_bound is not None
                 bound = finding.error_bound
                 telling = domain.resolves(8 * bound) & ~domain.touches(mean, bound)
+                telling &= np.abs(mean - domain.origin) > 1.5 * domain.step  # not a yes or a no
                 # The mean of two rows is on the grid in each feature by an even chance.
                 if (
                     one.source[0] == "means"

@@ -151,8 +151,10 @@ class System:
     def is_exact(self, value: Floats, error: Floats) -> bool:
         """Whether the grid fixes the value, or its error is round-off, and small beside it."""
         size = np.maximum(self.scale, np.abs(value - self.cells.centre))
+        size = np.minimum(size, 2 * np.abs(value).max())  # an outlier inflates both of those
         small = (error <= MATCH_SHARE * size) | (error <= 64 * FLOAT32 * np.abs(value))
-        small |= self.errors.per_record <= NEGLIGIBLE * (1 + np.abs(self.cells.centroids).max())
+        of_one = self.errors.per_record + self.errors.per_row
+        small |= of_one <= NEGLIGIBLE * (1 + np.abs(self.cells.centroids).max())
         return bool((self.domain.fixes(value, error) | (self.errors.roundoff_only & small)).all())
 
     @cached_property

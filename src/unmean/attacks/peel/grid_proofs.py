@@ -23,7 +23,7 @@ def with_grid_proofs(
     if system.resampled:
         forced = np.minimum(forced, 1)
     stated = (domain.bounded & (domain.declared | (domain.lower == domain.upper))).all()
-    grade: Grade = "proven" if system.provable and stated else "likely"
+    grade: Grade = "proven" if system.provable and stated and counted.is_exhaustive else "likely"
     graded, exact = [], np.zeros(points.shape[1])
     near = np.nan_to_num(domain.step * GRID_SLACK, nan=np.inf)
     for finding in (*seeds, *sorted(records, key=lambda finding: finding.grade == "guess")):
