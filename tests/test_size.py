@@ -7,8 +7,11 @@ from sklearn.datasets import make_blobs
 
 import unmean
 from unmean import clock, criterion, elimination, memberships, tasks
+from unmean.attacks import dispatch, hurrying
 from unmean.attacks.published.tar import guess_trajectories
+from unmean.attacks.strongest import strongest
 from unmean.criterion import by_subtraction, determined
+from unmean.findings.model import timed_out
 
 
 def overlapping(rows, features):
@@ -85,6 +88,20 @@ def test_a_deadline_that_has_passed_gives_an_unfinished_result_and_report(iris, 
     assert not unmean.attack(unmean.simulate(iris, 3), deadline=1e-9).is_clean
     comparison = unmean.defend(iris, 3, deadline=1e-9)
     assert not comparison.has_recommendation and "--deadline left out" in repr(comparison)
+
+
+def test_an_attack_that_is_cut_off_keeps_the_rows_of_its_first_runs(iris, monkeypatch):
+    transcript = unmean.simulate(iris, 4, restarts=8, view="totals")
+
+    def slow_on_the_whole(seen, knowledge, deadline):
+        whole = len(seen.messages) == len(transcript.messages)
+        return timed_out("Cut off.") if whole else strongest(seen, knowledge, deadline)
+
+    monkeypatch.setitem(dispatch.METHODS, "auto", slow_on_the_whole)
+    assert not unmean.attack(transcript).leaks
+    monkeypatch.setattr(hurrying, "_SUMS_A_SECOND", 0)
+    (view,) = unmean.attack(transcript, truth=iris).views
+    assert view.recovered and not view.wrong and not view.complete
 
 
 def test_default_repeats_follow_the_work():

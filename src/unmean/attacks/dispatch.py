@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from unmean import clock
 from unmean.attacks.chance import with_chances
+from unmean.attacks.hurrying import hurried
 from unmean.attacks.published.lattice import lattice
 from unmean.attacks.published.tar import tar
 from unmean.attacks.strongest import strongest
@@ -52,12 +54,15 @@ class Attack:
             return unfinished(
                 "The transcript holds no centroids, sums, means or seeds, so nothing was attacked."
             ) + _unread(transcript)
-        if clock.is_late():
-            return timed_out("Not attacked: --deadline had passed.")
         with clock.within(self.time_limit):
-            recovery = METHODS[self.method](transcript, knowledge or Knowledge(), clock.ends())
+            recovery = hurried(partial(self._in_time, knowledge or Knowledge()), transcript)
         recovery += _unread(transcript)
         return in_user_units(with_chances(recovery, transcript), transcript.header)
+
+    def _in_time(self, knowledge: Knowledge, transcript: Transcript) -> Recovery:
+        if clock.is_late():
+            return timed_out("Not all was attacked: --deadline or the time limit had passed.")
+        return METHODS[self.method](transcript, knowledge, clock.ends())
 
 
 def _unread(transcript: Transcript) -> Recovery:

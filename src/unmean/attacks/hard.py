@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from unmean import clock
 from unmean.attacks.by_protocol.directions import from_directions, has_unit_centroids
 from unmean.attacks.by_protocol.running import from_running_means
 from unmean.attacks.direct.raw import raw_centroids, unsized_means
@@ -73,6 +74,8 @@ def of_hard_clusters(transcript: Transcript, context: Context) -> tuple[Recovery
 
 def _from_centroids_alone(transcript: Transcript, context: Context) -> Recovery | None:
     """Where the centroids are not the rounds' plain means."""
+    if clock.is_late():
+        return None
     if transcript.detail > Detail.MEANS or any(m.means is not None for m in transcript.messages):
         return None
     if context.variant.unit_rows or has_unit_centroids(

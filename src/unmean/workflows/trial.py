@@ -11,7 +11,7 @@ from unmean.federation.simulation import Federation, Simulation
 from unmean.findings import Recovery
 from unmean.notices import Notice
 from unmean.observers import Observer
-from unmean.protocols.base import Traces
+from unmean.protocols.base import Exposure, Traces
 from unmean.results.audit import ViewResult
 from unmean.scoring.nearness import NearCopies, near_copies
 from unmean.scoring.pinned import pinned_people
@@ -53,28 +53,36 @@ class Trial:
         with clock.within(share=0.3):
             copies = self._near_copies(seed) if self.with_control else {}
             uncontrolled = self.with_control and clock.is_late()
+        # All ceilings come first: one that overruns then shortens every attack, and cancels none.
+        with clock.within(share=0.3):
+            exposures = {}
+            for place, (observer, simulation) in enumerate(simulations.items()):
+                with clock.within(share=1 / (len(simulations) - place)):
+                    exposures[observer] = self._exposure(observer, simulation, traces[simulation])
         ceilings: dict[tuple[object, ...], int | None] = {}
         views = []
         for place, (observer, simulation) in enumerate(simulations.items()):
             with clock.within(share=1 / (len(simulations) - place)):
-                view = self._view(observer, simulation, traces[simulation], ceilings)
+                view = self._view(observer, simulation, exposures[observer], ceilings)
             if simulation.cut_short or uncontrolled:
                 view = replace(view, complete=False, timed_out=True, notes=(*view.notes, _CUT))
             views.append(replace(view, seed=seed, near_copies=copies.get(observer)))
         return Outcome(views, any(run.emptied for one in traces for run in one.runs))
 
+    def _exposure(self, observer: Observer, simulation: Simulation, traces: Traces) -> Exposure:
+        clock.now_doing("working out what the sums determine")
+        with clock.within(self.attack.time_limit):
+            return simulation.protocol.exposure(traces, self.federation.confined(observer))
+
     def _view(
         self,
         observer: Observer,
         simulation: Simulation,
-        traces: Traces,
+        exposure: Exposure,
         ceilings: dict[tuple[object, ...], int | None],
     ) -> ViewResult:
         """`ceilings` keeps those of inference, which observers with the same reach share."""
         seen, confined = simulation.seen_by(observer), self.federation.confined(observer)
-        clock.now_doing("working out what the sums determine")
-        with clock.within(self.attack.time_limit, share=0.3):
-            exposure = simulation.protocol.exposure(traces, confined)
         clock.now_doing(f"attacking as {observer.who}")
         with clock.within(share=0.85):
             recovery, secrets = self._recover(seen, observer)

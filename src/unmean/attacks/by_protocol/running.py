@@ -23,16 +23,16 @@ _PSEUDO_COUNTS = (1.0, 0.0)
 
 
 def from_running_means(transcript: Transcript, context: Context) -> Recovery | None:
-    """None unless some run's centroids are running means. In the units sent."""
+    """None unless most runs' centroids are running means. In the units sent."""
     precision, whole = context.precisions.of("centroids"), True
-    tallies, gathered = [], {}
+    tallies, gathered, tried = [], {}, 0
     for run, rounds in runs_of(transcript).items():
         shown = [one.overall.centroids for one in rounds if one.overall.centroids is not None]
         usable = len(shown) == len(rounds) == rounds[-1].number - rounds[0].number + 1 > 3
         if not usable or len({one.shape for one in shown}) > 1 or np.isnan(shown).any():
             whole = False
             continue
-        centroids = np.array(shown[: _MOST_ROUNDS + 1])
+        centroids, tried = np.array(shown[: _MOST_ROUNDS + 1]), tried + 1
         tries = (
             _weights(centroids, prior, transcript.header.n_records, precision)
             for prior in _PSEUDO_COUNTS
@@ -61,7 +61,7 @@ def from_running_means(transcript: Transcript, context: Context) -> Recovery | N
                     inferred=True,
                 )
             )
-    if not tallies:
+    if len({tally.run for tally in tallies}) <= tried / 2:  # a few of many runs fit by chance
         return None
     found, _ = solve(tallies, context)
     found = replace(
