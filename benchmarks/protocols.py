@@ -27,8 +27,9 @@ def table(name):
     return rows, [None if np.isnan(step) else step for step in grid_steps(rows)]
 
 
-def found_rows(result, rows):
-    leaked = (one for one in result.views[0].records if one.is_leak)
+def found_rows(result, rows, guesses=False):
+    offered = (one for one in result.views[0].records if one.error_bound is not None)
+    leaked = (one for one in offered if one.is_leak or (guesses and one.exact))
     return {row for one in leaked for row in np.flatnonzero(rows_within(one, rows))[:1].tolist()}
 
 
@@ -46,6 +47,7 @@ def _hard(task):
         plain = {int(one.argmax()) for member in case.members for one in member if one.sum() == 1}
         ceiling = foreign.by_subtraction(case)
     counted = Counter(ceiling=len(ceiling), found=len(found & ceiling), plain=len(plain), told=told)
+    counted["guessed"] = len(found_rows(result, case.rows, guesses=True) & ceiling)
     return task[:2], counted + graded(result, case.rows)
 
 
@@ -57,15 +59,26 @@ def hard(workers, seeds):
         workers.map("", _hard, [(*key, name, s) for key in keys for name in TABLES for s in seeds])
     )
     print_table(
-        ["protocol", "ceiling", "by one subtraction", "recovered", "undeclared", "wrong"],
+        [
+            "protocol",
+            "ceiling",
+            "one subtraction",
+            "recovered",
+            "with guesses",
+            "undeclared",
+            "wrong",
+        ],
         [
             [
                 protocol,
                 one["ceiling"],
                 one["plain"],
                 f"{one['found']} ({share(one['found'], one['ceiling'])})",
+                one["guessed"],
                 other["found"],
-                sum((one + other)[f"wrong {grade}"] for grade in ("proven", "likely")),
+                "; ".join(
+                    str(some["wrong proven"] + some["wrong likely"]) for some in (one, other)
+                ),
             ]
             for protocol in foreign_protocols.HARD
             for one, other in [(cells[protocol, True], cells[protocol, False])]

@@ -65,18 +65,23 @@ def sweep(folder):
 def tenfold(_):
     def timed(rows, k, **options):
         transcript = unmean.simulate(rows, k, view="totals", **options)
-        return seconds(lambda: unmean.attack(transcript), 2)
+        results = []
+        took = seconds(lambda: results.append(unmean.attack(transcript)), 2)
+        return took, len(results[0].views[0].recovered)
+
+    def ratio(long, short):
+        return f"{long[0] / short[0]:.1f} ({long[1]:,} rows to {short[1]:,})"
 
     rows = overlapping(5000, 12)
     for few in (1, 10):
         long, short = (timed(rows, 6, restarts=restarts) for restarts in (10 * few, few))
-        yield f"attacking 5,000 x 12, k=6: {10 * few} restarts to {few}", f"{long / short:.1f}", 20
+        yield f"attacking 5,000 x 12, k=6: {10 * few} restarts to {few}", ratio(long, short), 20
     rows = overlapping(100_000, 10)
     rounds = len(unmean.simulate(rows, 24, view="totals", max_rounds=200).messages)
     long, short = (timed(rows, 24, last=last, max_rounds=200) for last in (rounds, rounds // 10))
     yield (
         f"attacking 100,000 x 10, k=24: {rounds} rounds to the last tenth",
-        f"{long / short:.1f}",
+        ratio(long, short),
         20,
     )
 
