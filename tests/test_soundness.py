@@ -85,3 +85,9 @@ def test_copies_in_a_table_of_one_number_and_two_categories_are_counted(ranged):
     exposed = Counter((rows[row].round(6) + 0.0).tobytes() for row in foreign.ceiling(case))
     assert found <= held and max(found.values()) > 2
     assert (found & exposed).total() >= 0.95 * exposed.total() > 50
+
+
+@pytest.mark.parametrize("seed", [800348, 800975, 800761], ids=["outlier", "d=1", "constant"])
+def test_float16_with_few_distinct_numbers_gives_no_false_row(seed):
+    name, counted = soundness.judged_protocol(seed)
+    assert name == "float16" and counted["wrong proven"] == counted["wrong likely"] == 0

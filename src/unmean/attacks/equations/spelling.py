@@ -87,13 +87,15 @@ def apparent_precision(numbers: Floats) -> Precision:
 
 
 def _is_float16(numbers: Floats) -> bool:
-    """Small whole numbers fit that type too, but they use its last bit at one exponent only."""
+    """Small whole numbers and quarters fit that type too, but they use its last bit at one exponent
+    only. Finer binary fractions are not what people measure."""
     with np.errstate(over="ignore"):
         narrow = numbers.astype(np.float16)
+    if not np.array_equal(narrow, numbers):
+        return False
     full = narrow.view(np.uint16) % 2 == 1
-    return bool(
-        np.array_equal(narrow, numbers) and full.mean() > 0.2 and np.ptp(np.frexp(numbers[full])[1])
-    )
+    widely = full.mean() > 0.2 and np.ptp(np.frexp(numbers[full])[1])
+    return bool(widely or (numbers % 0.25).any())
 
 
 def _cut(numbers: Floats, whole_digits: int) -> bool:

@@ -29,7 +29,8 @@ def possible_records(system: System) -> Possible | None:
     domain, means = system.plausible, system.means[system.counts > 0]
     varying = np.ptp(means, axis=0) > 2 * system.errors.per_record
     two, number = np.flatnonzero(system.yes_no & varying), np.flatnonzero(~system.yes_no & varying)
-    sharp = domain.resolves(system.errors.of(system.counts).max(axis=0))[varying].all()
+    errors = system.errors.of(system.counts).max(axis=0)
+    sharp = (domain.resolves(errors) | (~varying & system.errors.roundoff_only)).all()
     if not (sharp and 0 < len(two) <= _MOST_FEATURES and len(number) <= 1):
         return None
     features, reach = np.append(two, number), _REACH * np.ptp(means, axis=0)
@@ -49,7 +50,8 @@ def possible_records(system: System) -> Possible | None:
     steps = np.repeat(patterns, line, axis=0)
     if len(number):
         steps = np.column_stack([steps, np.arange(size) % line])
-    points = np.tile(system.means[system.counts.argmax()], (size, 1))
+    constants, _ = domain.snap(system.means[system.counts.argmax()], errors / system.counts.max())
+    points = np.tile(constants, (size, 1))
     points[:, features] = lower + steps * step
     return Possible(points, steps, totals.astype(int), line, is_exhaustive)
 
