@@ -30,9 +30,9 @@ DEPTH, TREES, LEARNING_RATE, ROWS_A_TREE = 5, 160, 0.15, 30_000
 MOST_PER_STUDY = 50  # so that a few large studies do not outweigh the many small ones
 MOST_TESTED = 10  # the same, for the cut-offs
 FURTHER_HELD_OUT = {"no centroids": 0.375, "one round a run": 0.75}  # chance brings too few
-# Well under 1%, since the hardest kinds of table are wrong twice as often as the average. Without
-# centroids there are few checks, and no cut-off can be shown to keep to a lower share.
-WRONG_SHARES = dict(zip(risk.STRATA, (0.004, 0.004, 0.0075, 0.005), strict=True))
+# Far under 1%, since the hardest kinds of table are wrong several times as often as the average.
+# Without centroids there are few checks, and so low a share would leave no finding.
+WRONG_SHARES = dict(zip(risk.STRATA, (0.002, 0.0025, 0.0075, 0.005), strict=True))
 CONFIDENCE = 0.95
 CUT_OFFS = np.geomspace(0.002, 0.2, 41).round(5)
 
