@@ -137,23 +137,14 @@ def dask(folder):
 
     (folder / "set").mkdir()
     rng = np.random.default_rng(0)
-    centres, parts = rng.uniform(-10, 10, (4, 50)), 170
+    centres, parts = rng.uniform(-10, 10, (2, 50)), 170
     for part in range(parts):
-        rows = centres[rng.integers(4, size=50_000)] + rng.normal(0, 12, (50_000, 50))
+        rows = centres[rng.integers(2, size=50_000)] + rng.normal(0, 14, (50_000, 50))
         pd.DataFrame(rows).add_prefix("f").to_parquet(folder / "set" / f"{part:03}.parquet")
     size = parts * rows.nbytes / 2**20 / (2 * WORKER_MIB)
-    words = [
-        "audit",
-        folder / "set",
-        "-k",
-        6,
-        "--init",
-        "normal",
-        "--max-rounds",
-        6,
-        "--view",
-        "clients",
-    ]
+    # The run must converge, at many sites, for any of so many rows to move alone.
+    words = ["audit", folder / "set", "-k", 2, "--init", "normal", "--clients", 30]
+    words += ["--max-rounds", 10, "--view", "clients"]
     loopback = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
@@ -168,6 +159,7 @@ def dask(folder):
         ([one["row"] for one in view["records"] if one["grade"] != "guess"], view["exposed_rows"])
         for view in (spread, local)
     )
+    assert theirs[0], "with no findings, there is nothing to compare"
     yield (
         f"Dask: {size:.1f} times the memory limit of both workers",
         f"{len(ours[0])} rows, as a local run: {ours == theirs}",

@@ -1,5 +1,7 @@
 """Large studies: the sparse ceiling, many clusters, deadlines and progress."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -12,6 +14,7 @@ from unmean.attacks.published.tar import guess_trajectories
 from unmean.attacks.strongest import strongest
 from unmean.criterion import by_subtraction, determined
 from unmean.findings.model import timed_out
+from unmean.protocols import trajectories
 
 
 def overlapping(rows, features):
@@ -60,6 +63,16 @@ def test_out_of_time_the_ceiling_is_what_subtraction_reaches():
     with clock.within(0):
         found, whole = elimination.determined_in_time(matrix)
     assert (np.flatnonzero(found).tolist(), whole) == ([0], False)
+
+
+def test_out_of_time_the_ceiling_keeps_the_sites_that_it_has_done(iris, monkeypatch):
+    options = {"view": "clients", "repeats": 1, "restarts": 4}
+    whole = unmean.audit(iris, 4, **options).to_dict()["views"][0]
+    checks = iter([False, False])
+    monkeypatch.setattr(trajectories, "clock", SimpleNamespace(is_late=lambda: next(checks, True)))
+    cut = unmean.audit(iris, 4, **options).to_dict()["views"][0]
+    assert set() < set(cut["exposed_rows"]) < set(whole["exposed_rows"])
+    assert cut["ceiling_is_at_least"]
 
 
 def test_a_ceiling_that_the_time_limit_cuts_off_is_at_least_and_never_clean(iris):

@@ -67,13 +67,21 @@ def _by_gram(matrix: Any) -> Ints | None:
         return None
     matrix = matrix.astype(np.int64)
     vectors = np.random.default_rng(0).integers(_PRIME, size=(width, _NULL_VECTORS))
-    system = np.hstack([(matrix @ matrix.T).toarray(), matrix @ vectors]) % _PRIME
+    system = np.hstack([_gram(matrix), matrix @ vectors]) % _PRIME
     pivots, _, reduced = _echelon(system.astype(np.float32))
     if pivots.max() >= height:  # once in about as many times as the prime is large
         return None
     solution = np.zeros((height, _NULL_VECTORS), dtype=np.int64)
     solution[pivots] = reduced[:, -_NULL_VECTORS:]
     return (vectors - matrix.T @ solution) % _PRIME
+
+
+def _gram(matrix: Any) -> Ints:
+    transposed, blocks = matrix.T.tocsr(), []
+    for start in range(0, matrix.shape[0], _NARROW):
+        _check_time()
+        blocks.append((matrix[start : start + _NARROW] @ transposed).toarray())
+    return np.vstack(blocks)
 
 
 def _null_vectors(matrix: Any) -> Ints | None:

@@ -146,7 +146,7 @@ class LocalTraces:
         """`histories` has a site's runs in each entry."""
         self._sites, self._histories, self._values = sites, histories, values
         self.sites, self.states = latest
-        self._parts: dict[int | None, list[Trajectories]] = {}
+        self._parts: dict[tuple[int, int | None], Trajectories] = {}
         self._exposures: dict[tuple[object, ...], Exposure] = {}
 
     def determined(self, observer: Observer) -> Exposure:
@@ -158,15 +158,18 @@ class LocalTraces:
         return self._exposure(observer, _subtractable_marks)
 
     def _exposure(self, observer: Observer, solver: Solver) -> Exposure:
-        last = observer.last
-        if clock.is_late():
-            return replace(NOTHING, complete=False)
-        if last not in self._parts:
-            pairs = zip(self._sites, self._histories, strict=True)
-            self._parts[last] = [trajectories(site, histories, last) for site, histories in pairs]
-        parts = [part for part in self._parts[last] if part.site.name not in observer.own]
-        summed = [[part] for part in parts] if observer.by_party else [parts]
-        return sum((exposure(some, self._values, solver) for some in summed if some), NOTHING)
+        places = [place for place, site in enumerate(self._sites) if site.name not in observer.own]
+        summed = [[place] for place in places] if observer.by_party else [places]
+        return sum((self._joint(some, observer.last, solver) for some in summed if some), NOTHING)
+
+    def _joint(self, places: Sequence[int], last: int | None, solver: Solver) -> Exposure:
+        for place in places:
+            if clock.is_late():
+                return replace(NOTHING, complete=False)
+            if (place, last) not in self._parts:
+                site, histories = self._sites[place], self._histories[place]
+                self._parts[place, last] = trajectories(site, histories, last)
+        return exposure([self._parts[place, last] for place in places], self._values, solver)
 
 
 def row_by_row(whole: Site, site: Site | None, history: History) -> History:
