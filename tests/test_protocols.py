@@ -66,6 +66,12 @@ def test_a_small_client_of_another_librarys_soft_clustering_is_read_whole(make, 
     assert name in view.notes[0]
 
 
+def test_rows_deep_inside_a_mixtures_clusters_are_read_too():
+    case = foreign_protocols.mixture(STANDARD, 20, 3, np.random.default_rng(104))
+    view = attacked(case.text(), truth=case.rows).views[0]
+    assert (len(view.recovered), view.wrong) == (20, 0)
+
+
 def test_a_failed_search_is_exposed_with_the_data_and_not_clean_without():
     case = foreign_protocols.fuzzy(STANDARD, 20, 1, np.random.default_rng(0))
     assert attacked(case.text(), truth=case.rows, time_limit=1e-9).verdict.startswith("EXPOSED")

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from unmean.attacks.soft.fitting import Cloud, Fitting
 from unmean.attacks.soft.lines import Lines, lines_by_sender
 from unmean.attacks.soft.search import candidates
 from unmean.attacks.soft.singles import single_rows
+from unmean.attacks.soft.subspace import one_by_one
 from unmean.attacks.solving import Context
 from unmean.findings import Finding, GroupSum, Recovery
 from unmean.findings.model import remark, timed_out, unfinished
@@ -138,7 +140,8 @@ def _of_sender(lines: Lines, group_size: int, deadline: float) -> Recovery:
         return Recovery(tuple(singles)) + unfinished(compared, ": enough, but too many to search.")
     lower, upper = lines.scaled(lines.domain.lower), lines.scaled(lines.domain.upper)
     fitting, guesses = Fitting(lines.moments, lines.target, lower, upper, deadline), Recovery()
-    for cloud in candidates(fitting, lines.whitening, lines.probes, n, lines.size / n, lines.floor):
+    together = candidates(fitting, lines.whitening, lines.probes, n, lines.size / n, lines.floor)
+    for cloud in chain(() if group_size else one_by_one(lines, deadline), together):
         if not lines.moments.can_linearize(cloud.points, deadline - time.monotonic()):
             deadline = 0  # as good as reached
             break
