@@ -107,6 +107,25 @@ def test_a_known_table_that_cannot_be_right_is_refused(people, recorded, spoil, 
         unmean.attack(recorded(people), known=spoil(people[NAMES[:4]]), known_is_everyone=True)
 
 
+def test_a_site_that_gives_no_counts_is_no_contradiction_but_an_absent_one_is(people, write_lines):
+    known = people[NAMES[:4]].assign(party=["a"] * 100 + ["b"] * 20)
+    lines = reference.totals(reference.lloyd(people.to_numpy()[:100], 3, seed=3))
+    lines = [line | {"party": "a"} for line in lines]
+    header = {
+        "features": NAMES,
+        "step": [0.01] * 4 + [1],
+        "lower": [0] * 5,
+        "upper": [12] * 4 + [1],
+    }
+    with pytest.raises(unmean.InputError, match="the transcript's parties are a"):
+        unmean.attack(write_lines(lines, **header), known=known, known_is_everyone=True)
+    lines.append({"round": 0, "party": "b", "sums": np.full((3, 5), 7.0).tolist()})
+    result = unmean.attack(write_lines(lines, **header), known=known, known_is_everyone=True)
+    told = {one.person: one.value for one in result.views[0].inferred}
+    assert told and all(person < 100 and people.smoker[person] == told[person] for person in told)
+    assert "Without counts at some sites" in repr(result)
+
+
 def test_a_known_file_is_read_as_people_save_it(people, recorded, tmp_path):
     known, path = people[NAMES[:4]], recorded(people, runs=[3])
     saved = known.rename(columns=str.upper).to_csv(sep=";", decimal=",", index=False)

@@ -125,13 +125,17 @@ def _deduced(
 ) -> Recovery:
     people, knowledge = setting.people, context.knowledge
     parties: list[str | None] = [party for party in series if party is not None]
-    if not (
-        parties and people.are_placed and np.any([people.at(one) for one in parties], axis=0).all()
-    ):
-        if parties and people.are_placed and None not in series:
-            raise InputError(_NOT_EVERYONE, "it names a party that sent nothing.")
-        parties = [None] if None in series else []
-    remarks = Recovery() if parties else unfinished("Without counts, no secret could be deduced.")
+    placed = [people.at(one) for one in parties if people.are_placed]
+    whole = bool(placed) and np.any(placed, axis=0).all()
+    totals_cover = None in systems and systems[None].size >= len(people.numbers)
+    if not whole and None in series and (totals_cover or not placed):
+        parties, whole = [None], True
+    elif not people.are_placed:
+        parties = []
+    where = " at some sites" if parties else ""
+    remarks = (
+        Recovery() if whole else unfinished(f"Without counts{where}, no secret could be deduced.")
+    )
     for party in parties:
         persons, system = np.flatnonzero(people.at(party)), systems.get(party)
         known = setting.known[persons]
