@@ -134,6 +134,14 @@ def test_progress_tells_of_the_steps_within_a_repeat(iris, monkeypatch):
     assert told[-1] == ("Auditing", 1, 1)
 
 
+def test_a_new_kind_of_step_is_told_however_soon_it_follows(iris, monkeypatch):
+    monkeypatch.setattr(tasks, "_QUIET_SECONDS", 1e9)
+    told = []
+    unmean.audit(iris, 3, repeats=1, progress=lambda label, *_: told.append(label))
+    assert "Auditing (attacking as an ordinary server)" in told
+    assert not any("round 2" in label for label in told)
+
+
 def test_a_jacobian_too_large_for_the_time_left_is_not_begun(monkeypatch):
     rows, options = overlapping(60, 3), {"protocol": "fuzzy:2", "view": "clients", "repeats": 1}
     monkeypatch.setattr(memberships, "_OPERATIONS_A_SECOND", 1)

@@ -38,7 +38,7 @@ def one_blas_thread() -> Any:
 @contextmanager
 def bounded(seconds: float | None, progress: Progress | None) -> Iterator[Progress | None]:
     """Under a deadline. Gives a `progress` that also hears, now and then, of the steps within."""
-    latest, spoke = ("Working", 0, 1), time.monotonic()
+    latest, spoke, doing = ("Working", 0, 1), time.monotonic(), ""
 
     def tell(label: str, done: int, total: int) -> None:
         nonlocal latest
@@ -47,9 +47,11 @@ def bounded(seconds: float | None, progress: Progress | None) -> Iterator[Progre
             progress(*latest)
 
     def listen(step: str) -> None:
-        nonlocal spoke
-        if progress and latest[1] < latest[2] and time.monotonic() - spoke > _QUIET_SECONDS:
-            spoke = time.monotonic()
+        nonlocal spoke, doing
+        verb = step.partition(" ")[0]  # a new kind of step may be long, so it is never held back
+        is_due = verb != doing or time.monotonic() - spoke > _QUIET_SECONDS
+        if progress and latest[1] < latest[2] and is_due:
+            spoke, doing = time.monotonic(), verb
             progress(f"{latest[0]} ({step})", *latest[1:])
 
     with clock.within(seconds), clock.telling(listen) if progress else nullcontext():
