@@ -202,6 +202,8 @@ def test_the_smallest_epsilon_is_found_or_the_table_is_called_too_small():
         for rows in (BLOBS, BLOBS[:12])
     )
     assert large.affordable and large.defence.epsilon <= 2
+    assert "features scaled by their range" in large.sentence
+    assert len(large.searched) > 1 and str(large.defence) in large.searched
     assert not small.affordable and "too small for differential privacy" in small.sentence
 
 

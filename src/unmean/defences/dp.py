@@ -110,8 +110,9 @@ class DifferentialPrivacy(Defence):
         needs = " Its guarantee needs a --range that is known without the data." * (
             study.options.range is None
         )
+        which = " of features scaled by their range (--scale range)" * (study.options.scale is None)
         return Notice(
-            f"Differential privacy keeps the clusters at epsilon {self.epsilon:g} (cost "
+            f"Differential privacy keeps the clusters{which} at epsilon {self.epsilon:g} (cost "
             f"{cost_rise:+.1%}), {least}.{needs}"
         )
 

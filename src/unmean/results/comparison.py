@@ -142,8 +142,10 @@ class ComparisonValues:
         if not self.has_recommendation:
             return f"No defence tried here is good enough. {self._why_not()}"
         least = "at least " if base.timed_out else ""
+        spec, _, diverse = best.defence.partition(", ")
+        how = f" (--defence {spec} with --sensitive)" if diverse else ""
         return (
-            f"Use {best.defence}. Rows recovered by {base.observer.who} go from {least}"
+            f"Use {best.defence}{how}. Rows recovered by {base.observer.who} go from {least}"
             f"{about(base.recovered)} to {about(best.recovered)} of {self.n_records:,}; the "
             f"k-means "
             f"cost changes by {best.cost_rise:+.1%}, and agreement with the undefended clustering "

@@ -26,7 +26,7 @@ _NEARBY_K = 2
 @dataclass(frozen=True, eq=False)
 class Rung:
     defence: Defence
-    clusterings: list[Clustering]
+    searched: dict[str, list[Clustering]]  # for each rung that was tried
     affordable: bool
     sentence: Notice
 
@@ -52,6 +52,7 @@ def strongest_affordable(
 ) -> Rung | None:
     """By bisection of its ladder. If no rung is affordable, the weakest; out of time, none."""
     rungs: dict[int, Rung] = {}
+    searched: dict[str, list[Clustering]] = {}
     low, high, good = 0, len(kind.ladder), None
     while low < high and not (rungs and clock.is_late()):
         middle = (low + high) // 2
@@ -60,9 +61,9 @@ def strongest_affordable(
         good = good or in_its_own_scaling(table, federation)
         seeds = range(options.seed, options.seed + runs)
         ran = list(workers.map(f"Trying {defence}", partial(_run, table, federation), seeds))
-        rise = cost_rise(ran, good)
+        searched[str(defence)], rise = ran, cost_rise(ran, good)
         sentence = defence.on_ladder(federation.study, rise, rise <= AFFORDABLE)
-        rungs[middle] = Rung(defence, ran, rise <= AFFORDABLE, sentence)
+        rungs[middle] = Rung(defence, searched, rise <= AFFORDABLE, sentence)
         low, high = (low, middle) if rise <= AFFORDABLE else (middle + 1, high)
     return None if clock.is_late() else rungs[min(low, len(kind.ladder) - 1)]
 

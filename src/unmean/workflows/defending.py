@@ -100,10 +100,9 @@ def compare(
     if late := [one.label for one in candidates if one not in tried]:
         notices.append(Notice(f"--deadline left out {', '.join(late)}."))
     judged, base = _judged(tried), tried[candidates[0]]
-    good, searched = (
-        judged[candidates[0]][0],
-        {name: one.clusterings for name, one in found.items()},
-    )
+    good = judged[candidates[0]][0]
+    # A rung's cost is that of the runs that placed it, or the table could belie the advice.
+    searched = {name: runs for rung in rungs for name, runs in rung.searched.items()}
     as_read = replace(options, one_hot=list(table.encoded) or None)
     comparison = Comparison(
         defences=tuple(
