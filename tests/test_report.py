@@ -3,6 +3,7 @@ import html
 import re
 import shlex
 import shutil
+from dataclasses import replace
 from datetime import date
 from importlib.metadata import version
 
@@ -93,6 +94,20 @@ def test_a_report_names_its_file_and_shows_categories_and_yes_or_no(iris, tmp_pa
     )
     digest = hashlib.sha256((tmp_path / "t.csv").read_bytes()).hexdigest()
     assert re.search(f"t.csv, 150 people.*{digest}", front_of(comparison._page()), re.DOTALL)
+
+
+def test_the_first_page_says_when_records_are_sent_raw_and_what_its_table_counts(iris):
+    raw = unmean.audit(iris, 3, init="random", repeats=1, view="clients")
+    assert "Some records are sent as they are" in front_of(raw._page(elaborate=False))
+    view = raw.views[0]
+    unread = replace(view, exposed_rows=tuple(range(150)))
+    front = front_of(replace(raw, views=(unread,))._page(elaborate=False))
+    assert "The messages hold enough for 150" in front
+
+
+def test_a_report_named_as_a_pdf_is_said_to_be_a_web_page(run):
+    run("simulate", "iris", "-k", 2, "-o", "run.jsonl")
+    assert "is a web page" in run("attack", "run.jsonl", "--report", "board.pdf").stderr
 
 
 def test_the_cost_is_nil_where_the_clusters_are_far_apart():

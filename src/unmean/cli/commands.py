@@ -80,6 +80,12 @@ def _show(result: "Outputs", flags: OutputFlags) -> None:
     deliver(
         plain._summary(), dict(zip(_targets(flags), (plain._json, plain._csv, page), strict=True))
     )
+    if (flags.report or "").lower().endswith((".pdf", ".doc", ".docx")):
+        print(
+            "The report is a web page, whatever its name: rename it to .html, and print it to PDF "
+            "from a browser.",
+            file=sys.stderr,
+        )
 
 
 def _conclude(result: "Result", flags: VerdictFlags) -> None:

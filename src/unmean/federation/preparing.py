@@ -7,6 +7,7 @@ import numpy as np
 
 from unmean.arrays import Floats, Ints
 from unmean.data import Table
+from unmean.data.columns import quoted_names
 from unmean.data.grid import grid_steps, value_range
 from unmean.data.releases import ordered_releases
 from unmean.defences import parse_defences
@@ -87,7 +88,13 @@ def features_named(features: tuple[str, ...], names: Names, flag: str) -> tuple[
             if name.casefold() in (feature.casefold(), re.split(r"[=\[]", feature)[0].casefold())
         ]
         if not found:
-            raise InputError(f"{flag}: ", quoted(name), " is not a feature of the study.")
+            raise InputError(
+                f"{flag}: ",
+                quoted(name),
+                " is not a feature of the study, which has ",
+                quoted_names(features),
+                ".",
+            )
         columns += found
     return tuple(dict.fromkeys(columns))
 

@@ -1,6 +1,7 @@
 """A report's first two pages, for a reader who knows no k-means. No term of the trade is used
 without its meaning, and no record's value appears."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -61,7 +62,7 @@ def of_result(result: ResultValues, further: Elaboration | None) -> Summary:
     others = [one for one in planned if one.name not in audited and (one.rows or one.people)]
     if others:
         most = max(others, key=lambda one: (one.rows, one.people))
-        finding.append(f"Others could learn things too, most of all {_who(most)}; see the table.")
+        finding.append(f"Others could learn things too, such as {_who(most)}; see the table.")
     facts = _facts(result.settings, result.n_records, further.subject if further else None)
     grave = result.leaks or bool(others)
     if further and further.comparison:
@@ -136,8 +137,8 @@ def _study(settings: Settings, sites: int, logged: bool) -> str:
     count = "" if not ks else f"{ks[0]} " if len(ks) == 1 else f"{ks[0]} to {ks[-1]} "
     words = [
         f"People at {plural(sites, 'site') if sites else 'several sites'} are sorted into {count}"
-        "clusters of similar people. Records stay at the sites. Step by step, each site sends a "
-        "server only summaries of each cluster, such as totals."
+        "clusters of similar people. Each site keeps its table, and step by step sends a server "
+        "summaries of each cluster, such as totals."
     ]
     if settings.get("platform"):
         words.append(f"The software is {settings['platform']}.")
@@ -159,7 +160,7 @@ def _finding(result: ResultValues) -> list[str]:
     exact, nearly = view.mean_counts
     learnt = [
         f"{what} {about(count)}{whole}"
-        for what, count in (("the complete records of", exact), ("almost exact records of", nearly))
+        for what, count in (("the records of", exact), ("almost exact records of", nearly))
         if count
     ]
     if view.secrets and view.secrets.told:
@@ -174,6 +175,10 @@ def _finding(result: ResultValues) -> list[str]:
             f"That is the average of {rate.trials} rehearsals; {rate.hits} of them gave someone "
             f"away."
         )
+    if any(one.kind == "seed" for one in view.recovered):
+        finding.append("Some records are sent as they are, for the sorting to start from.")
+    if round(most := view.rows_at_risk) > round(exact + nearly) > 0:
+        finding.append(f"The messages hold enough for {about(most)}, which the table counts.")
     if exact or nearly:
         finding.append(
             "A record has no name on it, but a few known facts can be enough to add one."
@@ -248,7 +253,8 @@ def _unstopped(defence: DefenceResult) -> list[str]:
 
 def _costs(effect: Effect) -> list[list[str]]:
     def tally(ks: Sequence[int]) -> str:
-        return f"{', '.join(map(str, sorted(ks)))} (in {len(ks)} runs)"
+        counts = Counter(sorted(ks)).most_common()
+        return ", ".join(f"{k} in {plural(runs, 'run')}" for k, runs in counts)
 
     rows = [
         ["", "With the protection", "Without it, from another random start"],

@@ -109,6 +109,13 @@ class ViewResult:
         return self.repeats.mean_ceiling if self.repeats else self.ceiling or 0
 
     @property
+    def rows_at_risk(self) -> float:
+        """Recovered or determined; over several repeats, the mean."""
+        if self.repeats and self.repeats.leaking.trials > 1:
+            return max(sum(self.mean_counts), self.mean_ceiling)
+        return len({finding.row for finding in self.leaked} | set(self.exposed_rows or ()))
+
+    @property
     def guesses(self) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.records if finding.grade == "guess")
 

@@ -47,14 +47,13 @@ def reached(trial: Trial, observers: Sequence[Observer], seed: int) -> tuple[Rea
 
 def as_reached(view: ViewResult) -> Reached:
     """Over several repeats, the mean."""
-    rows: float = len({finding.row for finding in view.leaked} | set(view.exposed_rows or ()))
     people: float = len({inference.person for inference in view.inferred})
     if view.repeats and view.repeats.leaking.trials > 1:
-        rows = max(sum(view.mean_counts), view.mean_ceiling)
         people = view.secrets.told if view.secrets else 0
     people = max(people, (view.secrets and view.secrets.ceiling) or 0)
     whole = view.ceiling_is_whole and not view.timed_out
-    return Reached(view.view, view.observer.who, rows, people, view.observer.plainly, whole)
+    who, plainly = view.observer.who, view.observer.plainly
+    return Reached(view.view, who, view.rows_at_risk, people, plainly, whole)
 
 
 def better_placed(
