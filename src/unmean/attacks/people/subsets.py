@@ -80,7 +80,8 @@ class Subsets:
             )
             distances = np.linalg.norm(self._points - mean, axis=1)
             near = np.sort(np.argsort(distances, kind="stable")[:count])
-            halves = self._sorted(near, few), self._sorted(near, more)
+            smaller = self._sorted(near, few)
+            halves = smaller, smaller if few == more else self._sorted(near, more)
         (lefts, left_marks), (rights, right_marks) = halves
         wanted, slack = size * mean @ self._mix - left_marks, self._error @ self._mix
         first = np.searchsorted(right_marks, wanted - slack, "left")
@@ -95,12 +96,12 @@ class Subsets:
 
     def _sorted(self, among: Ints, size: int) -> tuple[Ints, Floats]:
         """All subsets of that size, by their marks."""
-        subsets = np.arange(len(among))[:, None]
+        own = marks = self._marks[among]
+        columns = [np.arange(len(among))]
         for _ in range(size - 1):
-            later = len(among) - 1 - subsets[:, -1]
-            steps = np.arange(later.sum()) - np.repeat(np.cumsum(later) - later, later) + 1
-            subsets = np.repeat(subsets, later, axis=0)
-            subsets = np.column_stack([subsets, subsets[:, -1] + steps])
-        marks = self._marks[among][subsets].sum(axis=1)
+            later = len(among) - 1 - columns[-1]
+            added = np.arange(later.sum()) + np.repeat(len(among) - np.cumsum(later), later)
+            columns = [*(np.repeat(column, later) for column in columns), added]
+            marks = np.repeat(marks, later) + own[added]
         order = np.argsort(marks)
-        return among[subsets[order]], marks[order]
+        return np.array([among[column[order]] for column in columns]).T, marks[order]
