@@ -7,7 +7,7 @@ import numpy as np
 
 from unmean.arrays import Floats, Mask
 from unmean.attacks.equations.domain import Domain
-from unmean.attacks.equations.spelling import last_places, multiples
+from unmean.attacks.equations.spelling import columns_of_multiples, last_places, multiples
 from unmean.attacks.equations.tallies import Tally
 from unmean.precision import FLOAT16, FLOAT16_FLOOR, FLOAT32, FLOAT64, Precision
 
@@ -113,8 +113,10 @@ def _stated(
         # Rounding leaves a sum alone if its grid is as coarse.
         unit = 2 * absolute
         of_sums[multiples(domain.step, unit) & multiples(domain.origin, unit)] = 0
-        if len(np.unique(sums, axis=0)) > 8:
-            of_sums[multiples(sums, 10 * unit).all(axis=0) & sums.any(axis=0)] = 0
+        nonzero = np.count_nonzero(sums, axis=0) > 0
+        shorter = columns_of_multiples(sums, 10 * unit, nonzero, np.zeros(len(of_sums)))
+        if shorter.any() and len(np.unique(sums, axis=0)) > 8:
+            of_sums[shorter] = 0
     fine = (of_means + of_sums <= FLOAT32 * magnitude) & (relative <= 2 * FLOAT32)
     return SumErrors(per_record=roundoff + of_means, per_row=of_sums, roundoff_only=fine)
 

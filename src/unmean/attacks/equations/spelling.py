@@ -11,6 +11,7 @@ from unmean.transcript import Transcript
 from unmean.transcript.rounds import means_of, runs_of
 
 _SAMPLE = 600
+_FIRST_LOOK = 8  # rows, which rule out most columns of a wide table cheaply
 _FULL_DIGITS = 15
 _FLOAT32_DIGITS = 9
 _ZEROS_BEYOND_CHANCE = 3
@@ -110,11 +111,15 @@ def last_places(numbers: Floats) -> Floats:
     size = np.abs(numbers).max(axis=0)
     for unit in 10.0 ** -np.arange(SAME_DECIMALS + 1):
         undecided = np.isnan(places) & (FLOAT64 * size < unit / 100)
-        if undecided.any():
-            places[undecided] = np.where(
-                multiples(numbers[:, undecided], unit, size[undecided]).all(axis=0), unit, np.nan
-            )
+        places[columns_of_multiples(numbers, unit, undecided, size)] = unit
     return places
+
+
+def columns_of_multiples(numbers: Floats, unit: float, among: Mask, size: Floats) -> Mask:
+    fitting = among.copy()
+    for some in (numbers[:_FIRST_LOOK], numbers[_FIRST_LOOK:]):
+        fitting[fitting] = multiples(some[:, fitting], unit, size[fitting]).all(axis=0)
+    return fitting
 
 
 def multiples(values: Floats, unit: float, size: Floats | float = 0.0) -> Mask:

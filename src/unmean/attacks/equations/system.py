@@ -153,9 +153,13 @@ class System:
         size = np.maximum(self.scale, np.abs(value - self.cells.centre))
         size = np.minimum(size, 2 * np.abs(value).max())  # an outlier inflates both of those
         small = (error <= MATCH_SHARE * size) | (error <= 64 * FLOAT32 * np.abs(value))
-        of_one = self.errors.per_record + self.errors.per_row
-        small |= of_one <= NEGLIGIBLE * (1 + np.abs(self.cells.centroids).max())
+        small |= self._negligible_errors
         return bool((self.domain.fixes(value, error) | (self.errors.roundoff_only & small)).all())
+
+    @cached_property
+    def _negligible_errors(self) -> Mask:
+        of_one = self.errors.per_record + self.errors.per_row
+        return of_one <= NEGLIGIBLE * (1 + np.abs(self.cells.centroids).max())
 
     @cached_property
     def squares(self) -> tuple[Floats, Floats] | None:
