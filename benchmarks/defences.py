@@ -92,9 +92,9 @@ def diagnosis(_):
             site.weights[study.header.to_user_units(site.points)[:, 3] > 0.999].sum()
             for site in study.sites
         )
-        read = sum(
-            group.size for group in view.groups if group.grade != "guess" and group.mean[3] > 0.999
-        )
+        # From 6 rows on, a finding is a cluster of several groups, which would count twice.
+        single = [group for group in view.groups if group.grade != "guess" and group.size < 6]
+        read = sum(group.size for group in single if group.mean[3] > 0.999)
         rise = cost_rise(patients, 4, "group:3", sensitive=sensitive, standardize=True)
         rows.append([label, int(uniform), view.shared_values, read, f"{rise:+.1%}"])
     heading = f"grouping, {int(patients.diagnosis.sum())} diagnosed"
