@@ -65,6 +65,7 @@ def test_the_printed_code_runs_as_it_stands_on_the_audited_features(patients, mo
     assert all(line in repr(comparison) for line in comparison.code.splitlines())
 
 
+@pytest.mark.slow
 def test_the_printed_code_for_noise_runs_too():
     rows = np.random.default_rng(0).uniform(size=(600, 2))
     comparison = unmean.defend(rows, 1, range=(0, 1), defence="dp:5+round:3", repeats=1)

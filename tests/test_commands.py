@@ -60,6 +60,7 @@ def test_an_audit_names_real_rows_with_their_exact_values(run, patients, tmp_pat
     assert stat.S_IMODE((tmp_path / "f.csv").stat().st_mode) == 0o600
 
 
+@pytest.mark.slow
 def test_redacted_outputs_hold_no_value_id_or_party(run, patients, tmp_path):
     done = run(
         "audit",
@@ -102,11 +103,13 @@ def test_standardized_findings_come_back_in_the_users_units(iris):
     assert findings and all(f.values.tolist() == iris[f.row].tolist() for f in findings)
 
 
+@pytest.mark.slow
 def test_the_number_of_workers_does_not_change_the_result(iris):
     alone, spread = (unmean.audit(iris, 3, repeats=4, jobs=jobs).to_dict() for jobs in (1, 2))
     assert alone == spread
 
 
+@pytest.mark.slow
 def test_a_rows_chance_of_leaking_is_its_share_of_the_repeats(iris):
     rates = unmean.audit(iris, 3, repeats=4, view="clients").views[0].repeats.row_rates
     singles = [

@@ -154,6 +154,7 @@ def test_no_row_moves_a_message_by_more_than_the_sensitivity(bounded):
         assert np.linalg.norm(message[:, 1:]) <= 2**24
 
 
+@pytest.mark.slow
 def test_near_copies_vanish_under_a_small_epsilon_and_return_under_a_huge_one():
     small, huge = (
         unmean.audit(

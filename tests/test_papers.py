@@ -46,6 +46,7 @@ def test_the_hssp_reproduction_solves_random_instances_only(tmp_path):
     assert (tmp_path / "figure1.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_tar_passes_about_as_often_as_table_1_says_by_the_number_of_rounds():
     scores = [full for full, _ in Experiment(1, 4, "random", seed=0)(range(300))]
 

@@ -189,6 +189,7 @@ def test_the_printed_fix_is_a_client_that_runs(tmp_path, monkeypatch):
     assert names["model"].epsilon == 5 and (tmp_path / "budget.json").exists()
 
 
+@pytest.mark.slow
 def test_the_smallest_epsilon_is_found_or_the_table_is_called_too_small():
     from unmean.data import load_table
     from unmean.defences import DEFENCES

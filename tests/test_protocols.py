@@ -54,7 +54,11 @@ def test_coarse_numbers_give_the_rows_within_their_bounds(how):
     ("make", "name"),
     [
         (foreign_protocols.fuzzy, "M = 2"),
-        (lambda *given: foreign_protocols.fuzzy(*given, fuzzifier=1.5), "M = 1.5"),
+        pytest.param(
+            lambda *given: foreign_protocols.fuzzy(*given, fuzzifier=1.5),
+            "M = 1.5",
+            marks=pytest.mark.slow,
+        ),
         (foreign_protocols.mixture, "Gaussian mixture"),
     ],
 )
@@ -66,6 +70,7 @@ def test_a_small_client_of_another_librarys_soft_clustering_is_read_whole(make, 
     assert name in view.notes[0]
 
 
+@pytest.mark.slow
 def test_rows_deep_inside_a_mixtures_clusters_are_read_too():
     case = foreign_protocols.mixture(STANDARD, 20, 3, np.random.default_rng(104))
     view = attacked(case.text(), truth=case.rows).views[0]

@@ -93,6 +93,7 @@ def test_an_output_that_cannot_be_written_is_refused_before_the_work(run):
 
 
 @LINUX
+@pytest.mark.slow
 def test_a_full_disk_under_standard_output_is_one_line():
     with Path("/dev/full").open("w") as full:
         command = [sys.executable, "-m", "unmean", "simulate", "iris", "-k3", "-o", "-"]

@@ -74,6 +74,7 @@ def test_the_first_pages_use_no_term_of_the_trade_and_only_whole_people(report):
     assert date.today().isoformat() in front and version("unmean") in front
 
 
+@pytest.mark.slow
 def test_a_report_names_its_file_and_shows_categories_and_yes_or_no(iris, tmp_path):
     frame = pd.DataFrame(iris / 3).add_prefix("f")
     frame.assign(ward=["east", "west"] * 75, smokes=[0, 0, 1] * 50).to_csv(
@@ -105,6 +106,7 @@ def test_the_first_page_says_when_records_are_sent_raw_and_what_its_table_counts
     assert "The messages hold enough for 150" in front
 
 
+@pytest.mark.slow
 def test_a_report_named_as_a_pdf_is_said_to_be_a_web_page(run):
     run("simulate", "iris", "-k", 2, "-o", "run.jsonl")
     assert "is a web page" in run("attack", "run.jsonl", "--report", "board.pdf").stderr

@@ -81,6 +81,7 @@ def test_a_ceiling_that_the_time_limit_cuts_off_is_at_least_and_never_clean(iris
     assert result.to_dict()["views"][0]["ceiling_is_at_least"]
 
 
+@pytest.mark.slow
 def test_centroids_alone_give_the_sizes_of_more_clusters_than_there_are_features():
     rows = overlapping(700, 10)
     means, totals = (
@@ -142,6 +143,7 @@ def test_a_new_kind_of_step_is_told_however_soon_it_follows(iris, monkeypatch):
     assert not any("round 2" in label for label in told)
 
 
+@pytest.mark.slow
 def test_a_jacobian_too_large_for_the_time_left_is_not_begun(monkeypatch):
     rows, options = overlapping(60, 3), {"protocol": "fuzzy:2", "view": "clients", "repeats": 1}
     monkeypatch.setattr(memberships, "_OPERATIONS_A_SECOND", 1)
