@@ -44,7 +44,7 @@ def test_the_report_warns_then_gives_the_verdict_then_the_evidence(report):
         "LEAK",
         "What to do",
         "The recovered rows",
-        "step by step",
+        "One leak, step by step",
         "Where the leaked",
         "How the leak grows",
         "Leaks by client",
@@ -128,7 +128,7 @@ def test_a_redacted_report_has_no_value_and_no_plot_of_the_data(audited, tmp_pat
     page = (tmp_path / "redacted.html").read_text()
     assert page.count("<img") == 2  # growth and defences, which are counts
     assert not re.search(
-        r"100\d\.\d|&lt;b&gt;|&lt;img|Where the leaked|step by step",
+        r"100\d\.\d|&lt;b&gt;|&lt;img|Where the leaked|One leak, step",
         re.sub('src="[^"]*"', "", page),
     )
     assert f"Row {audited.views[0].recovered[0].row}" in page
