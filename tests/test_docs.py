@@ -21,6 +21,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
+@pytest.mark.docs
 def test_the_readme_shows_what_its_command_prints(run):
     shown = blocks(PAGES[0], "text")[0].removesuffix("...\n")
     printed = run("audit", "iris", "-k", 3).stdout[: len(shown)]
@@ -76,6 +77,8 @@ def test_the_commands_and_python_examples_run(page, tmp_path):
     }
     for line in lines:
         command = line.partition("#")[0]
+        if re.search(" defend | --report ", command):  # other tests run these to their end
+            command += " --deadline 4"
         done = subprocess.run(command, shell=True, cwd=tmp_path, env=environment, check=False)
         assert done.returncode == (3 if "--fail-" in line else 0), line
     subprocess.run(

@@ -58,6 +58,7 @@ READING = {"client_column": "QUOKKA site", "id_column": "QUOKKA id", "one_hot": 
 STUDY = {"sensitive": "QUOKKA kind", "range": "0..77719", "repeats": 1, "standardize": True}
 
 
+@pytest.mark.slow
 def test_a_redacted_audit_holds_nothing_that_the_user_supplied(table):
     assert_holds_no_marker(unmean.audit(table, 3, **READING | STUDY), table.parent)
 
