@@ -74,6 +74,7 @@ def test_the_printed_code_for_noise_runs_too():
     assert names["transcript"].header.defences == ("dp:5", "round:3")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "holds"),
     [

@@ -85,7 +85,7 @@ def test_redacted_outputs_hold_no_value_id_or_party(run, patients, tmp_path):
     assert records and "=P" not in everything and "east" not in everything.replace("least", "")
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_simulate_then_attack_finds_what_the_audit_finds(run, iris):
     assert run("simulate", "iris", "-k", 3, "--seed", 4, "-o", "run.jsonl").returncode == 0
     (blind,) = json.loads(run("attack", "run.jsonl", "--json", "-").stdout)["views"]
@@ -103,13 +103,13 @@ def test_standardized_findings_come_back_in_the_users_units(iris):
     assert findings and all(f.values.tolist() == iris[f.row].tolist() for f in findings)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_number_of_workers_does_not_change_the_result(iris):
     alone, spread = (unmean.audit(iris, 3, repeats=4, jobs=jobs).to_dict() for jobs in (1, 2))
     assert alone == spread
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_rows_chance_of_leaking_is_its_share_of_the_repeats(iris):
     rates = unmean.audit(iris, 3, repeats=4, view="clients").views[0].repeats.row_rates
     singles = [
@@ -171,7 +171,7 @@ def test_an_interrupted_write_leaves_the_old_file_and_no_draft(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_ctrl_c_ends_without_a_traceback_or_a_file(tmp_path):
     command = [
         sys.executable,

@@ -81,7 +81,7 @@ def test_the_audit_reports_a_diagnosis_that_whole_groups_share(hospital):
     assert any(3 in group.shared_features and group.mean[3] > 0.99 for group in plain.groups)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_grouping_determines_no_record_though_its_means_are_found():
     wine = load_wine().data
     result = unmean.audit(wine, "2..6", restarts=2, defence="group:3", repeats=1, init="k-means++")
@@ -167,7 +167,7 @@ def test_near_copies_vanish_under_a_small_epsilon_and_return_under_a_huge_one():
     assert "guarantee is void" in repr(small)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_defend_recommends_a_defence_whose_code_runs(tmp_path, monkeypatch):
     rows = load_wine().data
     comparison = unmean.defend(

@@ -60,7 +60,7 @@ def test_a_new_protocol_is_what_runs(iris):
     assert "Simulated damped Lloyd" in repr(unmean.audit(iris, 3, protocol="damped", repeats=1))
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_new_defence_edits_each_message_and_is_compared(iris):
     messages = unmean.simulate(iris, 3, defence="hide-first").messages
     assert {m.counts[0] for m in messages if m.party} == {0}

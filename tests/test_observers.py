@@ -72,7 +72,7 @@ def test_all_observers_stand_in_one_table():
     assert [view.view for view in result.views] == names
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_advice_names_the_observers_that_grouping_does_not_stop():
     comparison = unmean.defend(WINE, "2..5", defence="group:3", repeats=1)
     assert comparison.recommended.unstopped == ("informed", "releases")

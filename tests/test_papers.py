@@ -34,7 +34,7 @@ def test_the_tar_reproduction_writes_every_table_and_the_figure(tmp_path):
     assert max(error for _, error in reproduction.tables["figure1"][1:]) < 1e-9
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_without_faces_the_rest_runs_and_says_so(run):
     done = run("reproduce", "tar", "-o", "out", "--quick")
     assert done.returncode == 0 and "faces were left out" in done.stdout
@@ -46,7 +46,7 @@ def test_the_hssp_reproduction_solves_random_instances_only(tmp_path):
     assert (tmp_path / "figure1.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_tar_passes_about_as_often_as_table_1_says_by_the_number_of_rounds():
     scores = [full for full, _ in Experiment(1, 4, "random", seed=0)(range(300))]
 

@@ -173,7 +173,7 @@ def test_noise_is_reported_as_a_misfit_and_not_as_clean(iris, write_lines):
     assert not result.leaks and result.verdict.startswith("INCONCLUSIVE")
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_inertia_confirms_records_that_would_be_guesses(write_lines):
     rows = np.random.default_rng(3).normal(size=(2000, 2))
     lines = study(rows)
@@ -231,6 +231,7 @@ def test_a_search_out_of_time_says_that_it_is_incomplete():
     assert not result.views[0].complete and "time limit" in repr(result)
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(
     seed=st.integers(0, 10**6),
@@ -330,7 +331,7 @@ def test_members_of_declared_groups_are_not_placed_in_their_means_cell(write_lin
     assert [finding.values[0] for finding in recovered(write_lines([line], **header))] == [4, 4]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_on_wide_data_lll_finds_what_pairwise_reduction_leaves(monkeypatch):
     rng = np.random.default_rng(2)
     rows = rng.normal(size=(400, 20)) @ rng.normal(size=(20, 400)) + rng.normal(size=(400, 400))

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.platform
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
-@pytest.mark.parametrize("grouped", [False, True])
+@pytest.mark.parametrize("grouped", [False, pytest.param(True, marks=pytest.mark.long)])
 @pytest.mark.parametrize(("platform", "data"), [("flower", "iris"), ("flare", "breast-cancer")])
 def test_the_platform_leaks_records_unless_its_clients_group(tmp_path, platform, data, grouped):
     command = [

@@ -57,7 +57,7 @@ def test_coarse_numbers_give_the_rows_within_their_bounds(how):
         pytest.param(
             lambda *given: foreign_protocols.fuzzy(*given, fuzzifier=1.5),
             "M = 1.5",
-            marks=pytest.mark.slow,
+            marks=pytest.mark.long,
         ),
         (foreign_protocols.mixture, "Gaussian mixture"),
     ],
@@ -90,6 +90,7 @@ def test_groups_under_a_soft_protocol_are_not_taken_for_rows():
     assert not view.recovered and {group.size for group in view.groups} == {3}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

@@ -106,7 +106,7 @@ def test_the_first_page_says_when_records_are_sent_raw_and_what_its_table_counts
     assert "The messages hold enough for 150" in front
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_report_named_as_a_pdf_is_said_to_be_a_web_page(run):
     run("simulate", "iris", "-k", 2, "-o", "run.jsonl")
     assert "is a web page" in run("attack", "run.jsonl", "--report", "board.pdf").stderr
@@ -138,6 +138,7 @@ def test_results_render_in_a_notebook(audited):
     assert "The recovered rows" in html.unescape(audited._repr_html_())
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "words",
     [
@@ -146,7 +147,6 @@ def test_results_render_in_a_notebook(audited):
         "defend iris -k 2..3 --repeats 1 --max-rounds 3 --defence round:1+min-size:3",
     ],
 )
-@pytest.mark.slow
 def test_the_command_in_a_report_reproduces_it(run, tmp_path, iris, words):
     unmean.simulate(iris, 3).save(tmp_path / "run.jsonl")
     first = run(*words.split(), "--report", "r.html")

@@ -143,7 +143,7 @@ def test_a_new_kind_of_step_is_told_however_soon_it_follows(iris, monkeypatch):
     assert not any("round 2" in label for label in told)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_jacobian_too_large_for_the_time_left_is_not_begun(monkeypatch):
     rows, options = overlapping(60, 3), {"protocol": "fuzzy:2", "view": "clients", "repeats": 1}
     monkeypatch.setattr(memberships, "_OPERATIONS_A_SECOND", 1)

@@ -165,6 +165,7 @@ def test_any_file_is_refused_clearly_or_survives_a_round_trip(
         np.testing.assert_equal(vars(new), vars(old))
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(
     st.sampled_from(
