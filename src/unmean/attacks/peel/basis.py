@@ -4,6 +4,8 @@ A combination's length estimates how many records are left in it. Chains of move
 and rows from different runs all arise as repeated differences that make something shorter.
 """
 
+import math
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -83,7 +85,7 @@ class Basis:
         else:
             self._added.append(combination)
 
-    def refresh(self) -> None:
+    def refresh(self, deadline: float = math.inf) -> None:
         """Catch up with the residual, and shorten what can be shortened."""
         if self._added:
             added, self._added = np.array(self._added), []
@@ -102,7 +104,7 @@ class Basis:
         self._contents = sparse_if_large(self.vectors) @ self._rows
         self.empty = self._is_empty(np.arange(len(self.vectors)))
         self.live = ~self._places[self.empty].any(axis=0)
-        self._reduce()
+        self._reduce(deadline)
         self.live = ~self._places[self.empty].any(axis=0)
 
     @property
@@ -129,7 +131,7 @@ class Basis:
         live = places[:, self.live]
         return data @ data.T + self._place_weight * (live @ live.T)
 
-    def _reduce(self) -> None:
+    def _reduce(self, deadline: float) -> None:
         active = np.flatnonzero(~self.empty)
         narrow = sparse_if_large(self.vectors[active])
         gram = self._gram(self._contents[active], self._places[active]) + self._term_weight * (
@@ -138,7 +140,7 @@ class Basis:
         frozen = np.zeros(len(active), dtype=bool)
         open_rows = changed = np.arange(len(active))
         for _ in range(_MOST_PASSES):
-            if len(active) < 2 or not len(changed):
+            if len(active) < 2 or not len(changed) or time.monotonic() >= deadline:
                 break
             lengths = gram.diagonal().copy()
             rank = np.argsort(np.argsort(lengths, kind="stable"))

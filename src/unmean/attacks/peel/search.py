@@ -67,7 +67,8 @@ class Search:
 
     def run(self, deadline: float) -> bool:
         """Returns whether the search came to its end in time."""
-        self.basis.refresh()
+        # Later ones always finish, since the records found are graded on the shortened basis.
+        self.basis.refresh(deadline)
         while (in_time := time.monotonic() < deadline) and self._step():
             self.basis.refresh()
         self.found = [record for record in self.residual.records if record not in self._known]
