@@ -11,8 +11,9 @@ import soundness
 from unmean.attacks.peel import risk, signals
 
 
-def test_no_verdict_is_false_on_foreign_transcripts_of_every_kind():
-    counted = sum((soundness.judged(seed)[1] for seed in range(96)), Counter())
+@pytest.mark.parametrize("first", [0, pytest.param(96, marks=pytest.mark.long)])
+def test_no_verdict_is_false_on_foreign_transcripts_of_every_kind(first):
+    counted = sum((soundness.judged(seed)[1] for seed in range(first, first + 96)), Counter())
     assert min(counted["proven"], counted["likely"]) > 40 and counted["clean"] > 0
     assert counted["wrong likely"] <= 0.01 * counted["likely"]
     assert counted["wrong proven"] == counted["false clean"] == counted["cleaner by a defence"] == 0

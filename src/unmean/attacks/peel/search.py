@@ -67,7 +67,7 @@ class Search:
 
     def run(self, deadline: float) -> bool:
         """Returns whether the search came to its end in time."""
-        # Later ones always finish, since the records found are graded on the shortened basis.
+        # Only this refresh may be cut short: once records are found, the basis grades them.
         self.basis.refresh(deadline)
         while (in_time := time.monotonic() < deadline) and self._step():
             self.basis.refresh()
