@@ -9,6 +9,7 @@ import faulty
 import foreign
 import numpy as np
 import pytest
+import tune_private
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -18,6 +19,7 @@ from soundness import attacked, is_row
 
 import unmean
 from unmean.privacy import step as steps
+from unmean.privacy.ends import encode_ends
 
 BLOBS = make_blobs(4000, 3, centers=4, random_state=3)[0] * [1, 100, 0.01]
 ENDS = np.array([-15, -1500, -0.15]), np.array([15, 1500, 0.15])
@@ -60,6 +62,30 @@ def test_one_row_never_moves_an_answer_by_more_than_the_sensitivity(rows, centro
     step = steps.Step(centroids, radii)
     change = steps.encode(rows, step) - steps.encode(rows[1:], step)
     assert 0 < math.sqrt(sum(int(entry) ** 2 for entry in change.flat)) <= steps.SENSITIVITY
+
+
+@settings(max_examples=30)
+@given(st.integers(1, 5000), st.floats(-1, 1), st.sampled_from([0, 1e-9, 1, 1e9]))
+def test_one_row_never_moves_the_ends_by_more_than_the_sensitivity(width, place, half_range):
+    change = encode_ends(np.full((1, width), place * half_range), np.full(width, half_range))
+    assert math.sqrt(sum(int(entry) ** 2 for entry in change)) <= steps.SENSITIVITY
+
+
+def test_asking_for_the_ends_is_paid_for_and_as_noisy_as_its_cost():
+    client = unmean.PrivateClient(np.empty((0, 2500)), 1, (0, 1))
+    reply = client.answer({"ask": "ends", "rho": 0.02})
+    length = math.hypot(1, 5 / 16, 1 / 4) * math.sqrt(2500)
+    assert np.std(reply["ends"]) == pytest.approx(length / math.sqrt(0.04), rel=0.08)
+    with pytest.raises(unmean.BudgetExhausted):
+        client.answer({"ask": "ends", "rho": 0.02})
+
+
+def test_a_rare_yes_gets_its_own_cluster_among_numbers():
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([rng.random(800) < 0.15, rng.normal(0, 0.15, (800, 11))])
+    rows[:, 0] = 2 * rows[:, 0] - 1
+    tries = [tune_private.centroids(rows, 2, 4.531, rng) for _ in range(20)]
+    assert sum(np.ptp(centroids[:, 0]) > 1.8 for centroids in tries) >= 16
 
 
 def test_the_noise_is_what_the_cost_pays_for():

@@ -14,6 +14,7 @@ from unmean.limits import MAX_CLUSTERS
 from unmean.precision import SAME
 from unmean.privacy.box import Box
 from unmean.privacy.budget import Budget
+from unmean.privacy.ends import decode_ends, encode_ends
 from unmean.privacy.noise import checked_epsilon, epsilon_for, rho_of_noise, with_noise
 from unmean.privacy.step import SENSITIVITY, Step, decode, encode
 
@@ -56,13 +57,24 @@ class PrivateClient:
         """Both are JSON-ready (docs/formats.md). Whether a request is refused depends on it and on
         the budget, never on the rows, and a refusal costs nothing."""
         ask = request.get("ask") if isinstance(request, Mapping) else None
-        if not isinstance(ask, str) or ask not in ("terms", "step"):
-            raise InputError('A request is an object whose "ask" is "terms" or "step".')
+        if not isinstance(ask, str) or ask not in ("terms", "ends", "step"):
+            raise InputError('A request is an object whose "ask" is "terms", "ends" or "step".')
         if ask == "terms":
             left = self._budget.left
             public = {key: values.tolist() for key, values in vars(self._box).items()}
             return public | {"rho": left, "epsilon": self._epsilon_for(left)}
-        step, rho = self._step(request), request.get("rho")
+        if ask == "ends":
+            scale = self._paid(request)
+            ends = with_noise(encode_ends(self._points, self._box.half_range), scale)
+            return {"ends": decode_ends(ends).tolist()}
+        step = self._step(request)
+        scale = self._paid(request)
+        noisy = decode(with_noise(encode(self._points, step), scale), step)
+        return {key: values.tolist() for key, values in vars(noisy).items()}
+
+    def _paid(self, request: Mapping[str, Any]) -> float:
+        """Charges the request's cost, and returns the scale of the noise that it buys."""
+        rho = request.get("rho")
         if (
             isinstance(rho, bool)
             or not isinstance(rho, int | float)
@@ -71,8 +83,7 @@ class PrivateClient:
             raise InputError("The request's `rho` must be a positive number.")
         scale = SENSITIVITY / math.sqrt(2 * float(rho)) * (1 + SAME)
         self._budget.spend(rho_of_noise(scale, SENSITIVITY))
-        noisy = decode(with_noise(encode(self._points, step), scale), step)
-        return {key: values.tolist() for key, values in vars(noisy).items()}
+        return scale
 
     def _step(self, request: Mapping[str, Any]) -> Step:
         centroids, radii = _numbers(request, "centroids"), _numbers(request, "radii")
@@ -80,8 +91,7 @@ class PrivateClient:
         if radii.shape != (k,) or centroids.shape != (k, width) or not 0 < k <= MAX_CLUSTERS:
             raise InputError(
                 f"A request needs 1 to {MAX_CLUSTERS:,} centroids of {width} features, and a "
-                f"radius "
-                "for each."
+                "radius for each."
             )
         if radii.min() < 1 / _LARGEST:
             raise InputError("The request's `radii` must be positive.")

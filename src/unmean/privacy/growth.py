@@ -9,6 +9,7 @@ import numpy as np
 
 from unmean.arrays import Floats
 from unmean.precision import NEGLIGIBLE, SAME
+from unmean.privacy.ends import Ends, Shapes
 from unmean.privacy.step import Answer, Step, deviations
 from unmean.privacy.summary import Summary
 
@@ -25,22 +26,23 @@ _WIDEST_RADIUS = 4  # times a cluster's spread
 class Constants:
     """One set for all tables, chosen by `benchmarks/tune_private.py`."""
 
-    first_share: float = 0.061  # of the budget, for the overall mean
-    first_radius: float = 0.53  # of half the range's diagonal
-    rows_needed: float = 3.9  # for a centroid, in units of the noise on one whole-budget sum
+    first_share: float = 0.082  # of the budget, for the overall mean
+    first_radius: float = 0.48  # of half the range's diagonal
+    rows_needed: float = 4.4  # for a centroid, in units of the noise on one whole-budget sum
     steps_to_double: float = 0.59
-    extra_steps: float = 1.7
-    steps_by_surplus: float = 1.7  # for each doubling of the centroids that could be afforded
-    share_by_size: float = 0.57  # a step's share grows with this power of its centroids
-    polish_share: float = 3.2  # of a polishing step, to a growing one
-    radius: float = 0.53  # of a cluster's spread, where signal and noise are equal
-    radius_by_signal: float = 0.38  # and it grows with this power of their ratio
-    stride: float = 0.94  # makes up for what clipping takes from a move
-    shrinkage: float = 0.4
-    feature_trust: float = 0.15  # that features which have moved will move again
-    along_centroids: float = 0.47  # weight of the known directions in a split, to a random one
-    split_width: float = 0.41  # of the spread along one feature
-    least_count: float = 0.26  # of a centroid that is kept, in units of the noise on a count
+    extra_steps: float = 1.9
+    steps_by_surplus: float = 1.1  # for each doubling of the centroids that could be afforded
+    share_by_size: float = 0.81  # a step's share grows with this power of its centroids
+    polish_share: float = 3.1  # of a polishing step, to a growing one
+    radius: float = 0.65  # of a cluster's spread, where signal and noise are equal
+    radius_by_signal: float = 0.26  # and it grows with this power of their ratio
+    stride: float = 0.66  # makes up for what clipping takes from a move
+    shrinkage: float = 0.73
+    feature_trust: float = 0.27  # that features which have moved will move again
+    along_centroids: float = 0.89  # weight of the known directions in a split, to a random one
+    split_width: float = 0.25  # of the spread along one feature
+    split_gain: float = 0.59  # of a random direction, to a yes/no feature's, in d = 1
+    least_count: float = 0.1  # of a centroid that is kept, in units of the noise on a count
 
 
 def most_grown(k: int) -> int:
@@ -55,6 +57,7 @@ class Growth:
         half_range: Floats,
         k: int,
         multiplier: float,
+        ends: Ends,
         rng: np.random.Generator,
         constants: Constants | None = None,
     ) -> None:
@@ -62,6 +65,7 @@ class Growth:
         sensitivity, of all clients together on one step that took the whole budget."""
         self._half_range, self._k, self._multiplier, self._rng = half_range, k, multiplier, rng
         self._constants = constants = constants or Constants()
+        self._ends, self._shapes = ends, Shapes(np.zeros_like(half_range), np.ones_like(half_range))
         self._width = width = len(half_range)
         self._diagonal = float(np.linalg.norm(half_range)) or 1.0
         self._centroids: Floats = np.zeros((1, width))
@@ -101,6 +105,8 @@ class Growth:
         self._move(answer, noise, self.step.radii, first)
         if first:
             self._plan = self._planned()
+            means = self._mean / np.where(self._half_range > 0, self._half_range, 1)
+            self._shapes = self._ends.shapes(self.n_records, means)
         if not self._plan:
             self.step = None
             return
@@ -176,9 +182,10 @@ class Growth:
 
     @property
     def _feature_weights(self) -> Floats:
-        """How much each feature varies, to a mean of 1: by the room that the range leaves it, and
-        by how far it has moved."""
+        """How much each feature varies, to a mean of 1: by what it fills of the room that the
+        range leaves it, and by how far it has moved."""
         room = np.maximum(self._half_range**2 - self._mean**2, self._half_range**2 / 10)
+        room *= self._shapes.fills
         room = room / (room.mean() or 1) + NEGLIGIBLE
         motion = np.maximum(self._motion, 0)
         prior = np.sqrt(2 * self._motion_noise + 1) + motion.mean()
@@ -196,6 +203,28 @@ class Growth:
         return moves * signal / (signal + noise)
 
     def _split(self) -> None:
+        """End from end of a yes/no feature, where that gains more than a guessed direction."""
+        variances = np.maximum(self._half_range**2 - self._centroids**2, 0) * self._shapes.yes_no
+        variances = np.minimum(variances, self._squares[:, None])
+        gains = self._counts[:, None] * variances
+        rest = self._counts * np.maximum(self._squares - variances.sum(axis=1), self._squares / 4)
+        if gains.max() <= self._constants.split_gain * rest.max() / np.sqrt(self._width):
+            self._split_along_a_guess()
+            return
+        which, feature = divmod(int(gains.argmax()), self._width)
+        end, squares = self._half_range[feature], self._squares[which]
+        self._squares[which] = max(squares - variances[which, feature], squares / 4)
+        self._part(which, (1 + self._centroids[which, feature] / end) / 2)
+        self._centroids[[which, -1], feature] = -end, end
+
+    def _part(self, which: int, share: float) -> None:
+        """A new last centroid at the same place, with that share of the rows."""
+        self._centroids = np.vstack([self._centroids, self._centroids[which]])
+        self._squares = np.append(self._squares, self._squares[which])
+        self._counts = np.append(self._counts, share * self._counts[which])
+        self._counts[which] *= 1 - share
+
+    def _split_along_a_guess(self) -> None:
         """The centroid with the most cost, along a direction in which others differ."""
         constants, centroids = self._constants, self._centroids
         worst = int((self._counts * self._squares).argmax())
@@ -209,11 +238,8 @@ class Growth:
         direction = random + constants.along_centroids * along
         reach = constants.split_width * np.sqrt(self._squares[worst] / self._width)
         shift = reach * direction / (np.linalg.norm(direction) or 1)
-        self._centroids = np.vstack([centroids, centroids[worst] + shift])
-        self._centroids[worst] -= shift
-        self._counts[worst] /= 2
-        self._counts = np.append(self._counts, self._counts[worst])
-        self._squares = np.append(self._squares, self._squares[worst])
+        self._part(worst, 1 / 2)
+        self._centroids[[worst, -1]] += np.outer([-1, 1], shift)
 
     def _merge(self, size: int) -> None:
         self._finest = self._latest

@@ -1,11 +1,11 @@
 """Private k-means over clients that each add their own noise."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from operator import add
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,7 @@ from unmean.arrays import Floats, Ints
 from unmean.errors import BudgetExhausted, InputError, whole_number
 from unmean.limits import MAX_CLUSTERS
 from unmean.privacy.box import Box
+from unmean.privacy.ends import ENDS_SHARE, Ends
 from unmean.privacy.growth import MOST_PER_CLUSTER, Growth
 from unmean.privacy.noise import checked_epsilon, rho_for
 from unmean.privacy.step import Answer, Step
@@ -23,6 +24,7 @@ from unmean.transcript import Header, Message, Transcript
 _PLANNED = 0.999999  # of an allowance, so that rounding never takes a client past it
 _AT_ONCE = 32
 _MOST_K = MAX_CLUSTERS // MOST_PER_CLUSTER
+_Reply = TypeVar("_Reply")
 
 
 class Answerer(Protocol):
@@ -49,27 +51,44 @@ class Session:
                 "Nothing was spent."
             )
         self.epsilon = epsilon or float(epsilons.max())
-        self._allowances = wanted * share * _PLANNED
-        multiplier = float(np.sqrt((0.5 / self._allowances).sum()))
-        self.growth = Growth(self.box.half_range, k, multiplier, rng)
+        whole = wanted * share * _PLANNED
+        for_ends, self._allowances = whole * ENDS_SHARE, whole * (1 - ENDS_SHARE)
+        shapes = {"ends": self.box.half_range.shape}
+        sums = _from_each(
+            lambda client: self._reply(client, {"ask": "ends"}, for_ends[client], shapes)[0],
+            len(clients),
+        )
+        ends = Ends(reduce(add, sums), _multiplier(for_ends))
+        self.growth = Growth(self.box.half_range, k, _multiplier(self._allowances), ends, rng)
 
     def ask(self, client: int, step: Step) -> Answer:
-        reply = self._clients[client].answer(
-            {
-                "ask": "step",
-                "centroids": step.centroids.tolist(),
-                "radii": step.radii.tolist(),
-                "rho": float(self._allowances[client] * self.growth.share),
-            }
-        )
-        shapes = {"counts": step.radii, "offsets": step.centroids, "squares": step.radii}
+        request = {"ask": "step"} | {key: values.tolist() for key, values in vars(step).items()}
+        each = step.radii.shape
+        shapes = {"counts": each, "offsets": step.centroids.shape, "squares": each}
+        rho = self._allowances[client] * self.growth.share
+        return Answer(*self._reply(client, request, rho, shapes))
+
+    def _reply(
+        self, client: int, request: dict[str, Any], rho: float, shapes: dict[str, tuple[int, ...]]
+    ) -> list[Floats]:
+        reply = self._clients[client].answer(request | {"rho": float(rho)})
         try:
-            parts = [np.array(reply[key], float).reshape(one.shape) for key, one in shapes.items()]
+            parts = [np.array(reply[key], float).reshape(shape) for key, shape in shapes.items()]
             if all(np.isfinite(part).all() for part in parts):
-                return Answer(*parts)
+                return parts
         except (KeyError, TypeError, ValueError):
             pass
         raise InputError(f"Client {client} did not answer as a PrivateClient does.")
+
+
+def _multiplier(costs: Floats) -> float:
+    """The noise of all clients together, over the sensitivity."""
+    return float(np.sqrt((0.5 / costs).sum()))
+
+
+def _from_each(ask: Callable[[int], _Reply], clients: int) -> list[_Reply]:
+    with ThreadPoolExecutor(_AT_ONCE) as threads:  # a reply may be a network away
+        return list(threads.map(ask, range(clients)))
 
 
 def _terms(clients: Sequence[Answerer]) -> tuple[Box, Floats, Floats]:
@@ -97,7 +116,7 @@ class PrivateModel:
     centroids: Floats
     sizes: Floats  # noisy
     epsilon: float  # of this study alone
-    transcript: Transcript = field(repr=False)  # what the server saw
+    transcript: Transcript = field(repr=False)  # the steps, as the server saw them
     _box: Box = field(repr=False)
     _growth: Growth = field(repr=False)
 
@@ -144,8 +163,7 @@ def private_kmeans(
     )
     session, messages, number = Session(listed, k, epsilon, np.random.default_rng()), [], 0
     while (step := session.growth.step) is not None:
-        with ThreadPoolExecutor(_AT_ONCE) as threads:  # a reply may be a network away
-            answers = list(threads.map(partial(session.ask, step=step), range(len(listed))))
+        answers = _from_each(partial(session.ask, step=step), len(listed))
         session.growth.learn(reduce(add, answers))
         messages += [
             Message(

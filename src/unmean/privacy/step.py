@@ -1,4 +1,4 @@
-"""The one question that a private client answers (docs/defences.md has the proof).
+"""The main question that a private client answers (docs/defences.md has the proof).
 
 Each row adds a vector of bounded length to one cluster's line. It is made of whole numbers, so the
 bound holds exactly, whatever the question and the rows are.
