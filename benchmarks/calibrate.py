@@ -1,6 +1,6 @@
 """Fit the risk model that grades peeled candidates, and choose the cut-offs for `likely`.
 
-    uv run python benchmarks/calibrate.py [--studies 4800] [--held-out 4000] [--keep-model]
+    uv run python benchmarks/calibrate.py [--studies 9000] [--held-out 4000] [--keep-model]
 
 Each pass attacks studies from `generated.py` with the model so far, labels every candidate by the
 truth, and refits. Other studies then choose the cut-offs. All is seeded, and nothing is timed. No
@@ -23,13 +23,17 @@ from sklearn.tree import DecisionTreeRegressor
 
 from unmean.attacks.peel import risk, signals
 from unmean.attacks.peel.passes import search_all
-from unmean.attacks.peel.search import Search
 from unmean.tasks import Workers
 
-DEPTH, TREES, LEARNING_RATE, ROWS_A_TREE = 5, 160, 0.15, 30_000
+DEPTH, TREES, ROWS_A_TREE = 5, 160, 30_000
+LEARNING_RATE, FINER = (
+    0.15,
+    2.5,
+)  # the second model is asked seldom, so it can take more and smaller steps
 MOST_PER_STUDY = 50  # so that a few large studies do not outweigh the many small ones
 MOST_TESTED = 10  # the same, for the cut-offs
 FURTHER_HELD_OUT = {"no centroids": 0.375, "one round a run": 0.75}  # chance brings too few
+ASKED_IN_TURN = (*FURTHER_HELD_OUT, *[None] * 6)  # likewise, for the fit
 # Far under 1%, since the hardest kinds of table are wrong several times as often as the average.
 # Without centroids there are few checks, and so low a share would leave no finding.
 WRONG_SHARES = dict(zip(risk.STRATA, (0.002, 0.0025, 0.0075, 0.005), strict=True))
@@ -37,9 +41,14 @@ CONFIDENCE = 0.95
 CUT_OFFS = np.geomspace(0.002, 0.2, 41).round(5)
 
 
+def searched(study, stored, watch=None):
+    system = study.system
+    return search_all(system, system.counts, [], math.inf, 1, judge_from(stored), watch)[0]
+
+
 def examples(stored, seed):
     """Candidates at sight and in hindsight, each as its signals and whether it is false."""
-    if (study := generated.study(seed)) is None:
+    if (study := generated.study(seed, ASKED_IN_TURN[seed[-1] % len(ASKED_IN_TURN)])) is None:
         return [], []
     rng, seen, sighted = np.random.default_rng(seed), set(), []
 
@@ -57,13 +66,11 @@ def examples(stored, seed):
                 real = bool((evidence.weights @ study.member[evidence.rows] > -1e-6).all())
             sighted.append([*table[index], not real])
 
-    search = Search(study.system, study.system.counts, [], judge_from(stored), watch=watch)
-    search.run(math.inf)
     judged = []
-    for index, record in enumerate(search.found):
+    for record in searched(study, stored, watch):
         real = study.holds(record.value, record.error)
         if not record.proven and (real or not record.repeat_risk):
-            judged.append([*search.hindsight[index], not real])
+            judged.append([*record.hindsight, not real])
     return [
         [rows[i] for i in rng.permutation(len(rows))[:MOST_PER_STUDY]] for rows in (sighted, judged)
     ]
@@ -81,7 +88,7 @@ def judge_from(stored):
     return risk.Judge(first_guess, first_guess, {})
 
 
-def fit(rows, directions, trees):
+def fit(rows, directions, trees, rate):
     """Newton boosting of monotone trees, under the logistic loss."""
     rows, rng = np.array(rows, dtype=np.float32), np.random.default_rng(0)
     table, false = np.nan_to_num(rows[:, :-1], posinf=1e30, neginf=-1e30), rows[:, -1]
@@ -102,7 +109,7 @@ def fit(rows, directions, trees):
             monotonic_cst=list(directions.values()),
             random_state=number,
         ).fit(table[drawn], ((false - chance) / curvature)[drawn], (curvature / odds)[drawn])
-        heap = as_heap(tree.tree_)
+        heap = as_heap(tree.tree_, rate)
         for key, entries in heap.items():
             stored[key].append(entries)
         log_odds += risk.Forest({"baseline": 0} | {key: [heap[key]] for key in heap}).log_odds(
@@ -112,7 +119,7 @@ def fit(rows, directions, trees):
     return stored
 
 
-def as_heap(tree):
+def as_heap(tree, rate):
     """A complete tree: a leaf above the last level is repeated below."""
     inner, heap = 2**DEPTH - 1, [0]
     for place in range(inner):
@@ -121,9 +128,7 @@ def as_heap(tree):
     return {
         "signals": [max(0, int(tree.feature[node])) for node in heap[:inner]],
         "thresholds": [float(f"{tree.threshold[node]:.5g}") for node in heap[:inner]],
-        "leaves": [
-            round(LEARNING_RATE * float(tree.value[node, 0, 0]), 3) for node in heap[inner:]
-        ],
+        "leaves": [round(rate * float(tree.value[node, 0, 0]), 3) for node in heap[inner:]],
     }
 
 
@@ -132,11 +137,10 @@ def outcomes(stored, task):
     seed, asked = task
     if (study := generated.study(seed, asked)) is None:
         return None, []
-    system = study.system
-    found, _, _ = search_all(system, system.counts, [], math.inf, 1, risk.judge_from(stored))
+    found = searched(study, stored)
     judged = [(one.risk, not study.holds(one.value, one.error)) for one in found if not one.proven]
     order = np.random.default_rng(seed).permutation(len(judged))
-    return risk.stratum(system), [judged[index] for index in order[:MOST_TESTED]]
+    return risk.stratum(study.system), [judged[index] for index in order[:MOST_TESTED]]
 
 
 def learn_then_test(studies, wrong_share):
@@ -165,15 +169,9 @@ def learn_then_test(studies, wrong_share):
 def probe():
     """The mean signals of one fixed study, by which a test tells whether they have changed."""
     study, tables = generated.study([9, 11]), []
-    search = Search(
-        study.system,
-        study.system.counts,
-        [],
-        judge_from(None),
-        watch=lambda *seen: tables.append(seen[2]),
-    )
-    search.run(math.inf)
-    return [*tables[0].mean(axis=0).tolist(), *search.hindsight.mean(axis=0).tolist()]
+    found = searched(study, None, lambda *seen: tables.append(seen[2]))
+    later = np.mean([record.hindsight for record in found], axis=0)
+    return [*tables[0].mean(axis=0).tolist(), *later.tolist()]
 
 
 def fitted(workers, studies):
@@ -184,8 +182,11 @@ def fitted(workers, studies):
         sighted += [row for rows, _ in results for row in rows]
         judged = [row for _, rows in results for row in rows]
         at_sight, in_hindsight = Parallel(2, prefer="threads")(
-            delayed(fit)(*task, trees)
-            for task in ((sighted, signals.AT_SIGHT), (judged, signals.IN_HINDSIGHT))
+            delayed(fit)(rows, directions, int(trees * finer), LEARNING_RATE / finer)
+            for rows, directions, finer in (
+                (sighted, signals.AT_SIGHT, 1),
+                (judged, signals.IN_HINDSIGHT, FINER),
+            )
         )
         stored = {"at_sight": at_sight, "in_hindsight": in_hindsight, "cut_offs": {}}
     return stored
@@ -193,7 +194,7 @@ def fitted(workers, studies):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=4800)
+    parser.add_argument("--studies", type=int, default=9000)
     parser.add_argument("--held-out", type=int, default=4000)
     parser.add_argument("--keep-model", action="store_true", help="choose only the cut-offs anew")
     arguments, workers = parser.parse_args(), Workers(-1)

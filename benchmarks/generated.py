@@ -32,7 +32,7 @@ class Generated:
 
 def table(rng):
     """Mixtures of all kinds: round or flat, skewed, sparse, coarse, of very different scales."""
-    n = int(np.exp(rng.uniform(np.log(15), np.log(700 if rng.random() < 0.95 else 20000))))
+    n = int(np.exp(rng.uniform(np.log(15), np.log(700 if rng.random() < 0.92 else 20000))))
     d = int(rng.choice([1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 9, 11, 13, 15, 20, 30, 64, 250]))
     n = min(n, 100000 // d)
     parts = int(rng.integers(1, 12))
@@ -90,9 +90,9 @@ def study(seed, stratum=None):
     plan, most = rng.random(), min(10, len(np.unique(values, axis=0)) // 3)
     plan *= 0.45 if last_only else 1
     k, restarts = (int(rng.integers(2, max(2, most) + 1)),), 1
-    if len(values) < 800 and plan < 0.25:
+    if len(values) < 5000 and plan < 0.25:
         k, restarts = (min(k[0], 6),), int(rng.integers(2, 11))
-    elif len(values) < 800 and plan < 0.45:
+    elif len(values) < 5000 and plan < 0.45:
         k = tuple(range(2, max(3, k[0]) + 1))
     options = StudyOptions(
         k=k,

@@ -9,7 +9,7 @@ from reference import bounds, keep, rows_of, totals
 from sklearn.datasets import load_breast_cancer, load_wine
 
 import unmean
-from unmean.attacks.peel import passes
+from unmean.attacks.peel import passes, search
 from unmean.attacks.peel.basis import Basis
 
 WINE = load_wine().data
@@ -224,6 +224,13 @@ def test_a_long_system_is_searched_in_windows(write_lines, monkeypatch):
     monkeypatch.setattr(passes, "WINDOW_ROWS", 60)
     lines = study(WINE)
     assert_nearly_all(recovered(write_lines(totals(lines), **bounds(WINE))), lines, WINE, share=0.6)
+
+
+@pytest.mark.parametrize("ks", [(12,), (3, 4, 5)])
+def test_many_rows_are_compared_in_pairs_before_they_are_reduced(write_lines, monkeypatch, ks):
+    monkeypatch.setattr(search, "_MANY_ROWS", 10)
+    lines = study(WINE, ks)
+    assert_nearly_all(recovered(write_lines(totals(lines), **bounds(WINE))), lines, WINE, 0.85)
 
 
 def test_a_search_out_of_time_says_that_it_is_incomplete():

@@ -12,9 +12,9 @@ Mask = NDArray[np.bool_]
 _WORTH_SPARSE = 30_000
 
 
-def sparse_if_large(matrix: Floats) -> Any:
+def sparse_if_large(matrix: Any) -> Any:
     """A mostly-zero matrix in the form that is quicker on the left of `@`."""
-    if matrix.size < _WORTH_SPARSE:
+    if not isinstance(matrix, np.ndarray) or matrix.size < _WORTH_SPARSE:
         return matrix
     from scipy.sparse import csr_array
 
@@ -22,3 +22,7 @@ def sparse_if_large(matrix: Floats) -> Any:
     rows, columns = np.divmod(places, matrix.shape[1])
     starts = np.searchsorted(rows, np.arange(len(matrix) + 1))
     return csr_array((matrix.ravel()[places], columns, starts), shape=matrix.shape)
+
+
+def dense(matrix: Any) -> Floats:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -79,9 +80,7 @@ class Cells:
         rows = self.first_rows + best[..., 0]
         runners_up = np.where(np.isfinite(far), self.first_rows + second, rows)
         gaps = np.sqrt(far) - np.sqrt(near)
-        blur = 2 * (np.linalg.norm(errors, axis=1)[:, None] + self.error)
-        roundoff = 8 * min(self.precision.relative, 2 * FLOAT32) * (near + self._lengths[rows])
-        unsure = (gaps <= blur) | (far - near <= roundoff)
+        unsure = self._are_close(near, far, rows, np.linalg.norm(errors, axis=1)[:, None])
         for point, moment in zip(
             *np.nonzero(far - near <= 8 * FLOAT64 * (near + self._lengths[rows])), strict=True
         ):
@@ -89,6 +88,40 @@ class Cells:
             exact = ((points[point] - self.centroids[pair]) ** 2).sum(axis=1)
             rows[point, moment], runners_up[point, moment] = pair[np.argsort(exact, kind="stable")]
         return Paths(rows, runners_up, gaps, unsure | ~self.known, np.sqrt(near))
+
+    def _are_close(self, near: Floats, far: Floats, rows: Ints, errors: Floats) -> Mask:
+        """Whether rounding leaves open which of two squared distances is the smaller."""
+        roundoff = 8 * min(self.precision.relative, 2 * FLOAT32) * (near + self._lengths[rows])
+        return (np.sqrt(far) - np.sqrt(near) <= 2 * (errors + self.error)) | (
+            far - near <= roundoff
+        )
+
+    def counted_in(self, weights: Any, points: Floats, errors: Floats) -> tuple[Floats, Mask]:
+        """How often each point counts in its own sparse combination of rows, and whether that is
+        in doubt, even after a move by its error."""
+        entries = weights.tocoo()
+        point, moment, centred = entries.row, self.round_of[entries.col], points - self.centre
+        rivals = self._slots[moment]
+        products = (centred @ self._centred.T)[point[:, None], rivals]
+        own = np.einsum("ij,ij->i", centred, centred)[point, None]
+        squared = np.maximum(own + self._lengths[rivals] - 2 * products, 0)
+        rows, (near, far) = self.first_rows[moment] + squared.argmin(axis=1), np.sort(squared).T[:2]
+        reach = 2 * np.linalg.norm(errors, axis=1)[point]
+        unsure = self._are_close(near, far, rows, reach) | ~self.known[moment]
+        counted = np.bincount(point, entries.data * (rows == entries.col), len(points))
+        return counted.astype(float), np.bincount(point, unsure, len(points)) > 0
+
+    def summed_labels(self, points: Floats, labels: Ints) -> Ints:
+        """For each point, the sum of the labels of the rows that it falls in. It is quick for many
+        points, and heedless of ties."""
+        scores = np.full((len(self._lengths), len(points)), np.inf, dtype=np.float32)
+        scores[:-1] = self._lengths[:-1, None] - 2 * self._centred @ (points - self.centre).T
+        first, *others = self._slots.T
+        best, chosen = scores[first], np.repeat(labels[first, None], len(points), axis=1)
+        for rows in others:
+            chosen += (scores[rows] < best) * (labels[rows, None] - chosen)
+            np.minimum(best, scores[rows], out=best)
+        return chosen.sum(axis=0)
 
     def membership(self, rows: Ints) -> Floats:
         """From (C, T) row numbers to C columns of W, as a (C, R) matrix."""

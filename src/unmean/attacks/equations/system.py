@@ -35,6 +35,7 @@ class System:
     grouping_is_sure: bool = False
     unit_rows: bool = False  # every record has length 1, as sent
     first_row: int = 0  # of a window, in the system that it was cut from
+    is_whole: bool = True  # false of a window
 
     @property
     def party(self) -> str | None:
@@ -203,7 +204,9 @@ class System:
         starts = self.cells.first_rows
         piece_of = starts * pieces // len(self.counts)
         return [
-            replace(self, tallies=self._some(chosen), first_row=int(starts[chosen[0]]))
+            replace(
+                self, tallies=self._some(chosen), first_row=int(starts[chosen[0]]), is_whole=False
+            )
             for piece in range(pieces)
             if (chosen := np.flatnonzero(piece_of == piece)).size
         ]

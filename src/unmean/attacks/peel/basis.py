@@ -12,16 +12,18 @@ from typing import Any
 
 import numpy as np
 from flint import fmpz_mat
+from scipy import sparse
 
-from unmean.arrays import Floats, Ints, Mask, sparse_if_large
+from unmean.arrays import Floats, Ints, Mask, dense, sparse_if_large
+from unmean.attacks.peel.overlaps import of_rows, of_vectors, packed
 from unmean.attacks.peel.residual import Residual
 from unmean.attacks.peel.spread import Spread
 
+_MOST_REDUCED = 700  # vectors, the shortest: reduction is quadratic in them
 _COUNT_WEIGHT = 0.25
 _TERM_WEIGHT = 0.15  # keeps combinations to few rows, so evidence is short and errors small
 _NARROW_SKETCH = 192
 _LEAST_GAIN = 0.1
-_LEAST_OVERLAP = 0.25
 _LONGEST_COMBINATION = 20
 _MOST_PASSES = 60
 _LLL_FROM, _LLL_UP_TO, _LLL_SCALE = 40, 330, 300
@@ -36,7 +38,7 @@ _PLACE_FEATURES, _SUM_FEATURES = 6, 16  # where place starts to fade, and sums c
 class Combinations:
     """Combinations `first + sign * second` of a stack of vectors, each with a net count > 0."""
 
-    weights: Floats  # (C, R)
+    weights: Any  # (C, R), dense or sparse
     sizes: Floats  # (C,) net counts
     keys: list[float]  # equal for equal sums
     derivations: Ints  # how many combinations gave that sum
@@ -44,7 +46,7 @@ class Combinations:
 
 
 class Basis:
-    def __init__(self, residual: Residual, spread: Spread) -> None:
+    def __init__(self, residual: Residual, spread: Spread, reduces: bool = True) -> None:
         self._residual, self._spread = residual, spread
         system = residual.system
         rng = np.random.default_rng(0)
@@ -65,10 +67,12 @@ class Basis:
         later = later[system.disclosed[system.previous_rows[later]]]
         self.vectors[later, system.previous_rows[later]] = -1
         self.vectors = self.vectors[system.disclosed]
-        self._places = self.vectors @ spread.hard  # (P, N)
+        self._places = sparse_if_large(self.vectors) @ spread.hard  # (P, N)
+        self._row_samples = packed(spread.hard)
         self.empty = np.zeros(len(self.vectors), dtype=bool)
         self.live: Any = np.ones(spread.hard.shape[1], dtype=bool)
         self._added: list[Floats] = []
+        self.reduces = reduces  # or else only the rows themselves are compared
         self.is_deep = False  # whether LLL has made the combinations long
         self.refuted: set[float] = set()  # keys of combinations that failed a check
 
@@ -92,7 +96,6 @@ class Basis:
             self.vectors = np.vstack([self.vectors, added])
             self._places = np.vstack([self._places, added @ self._spread.hard])
         residual = self._residual
-        self._row_gram: tuple[Ints, Floats] | None = None
         self.embedded_records = (
             residual.values - residual.system.cells.centre
         ) @ self._spread.metric
@@ -126,17 +129,26 @@ class Basis:
         empty[empty] = (np.abs(probes) <= bounds).all(axis=1)
         return empty
 
-    def _gram(self, contents: Floats, places: Floats) -> Floats:
-        data = contents[:, : 1 + len(self._hash)] * self._content_weights
-        live = places[:, self.live]
-        return data @ data.T + self._place_weight * (live @ live.T)
+    def _weighted(self, contents: Floats) -> Floats:
+        return contents[:, : 1 + len(self._hash)] * self._content_weights
+
+    def _gram(self, vectors: Ints) -> Floats:
+        data, live = self._weighted(self._contents[vectors]), self._places[vectors][:, self.live]
+        narrow = sparse_if_large(self.vectors[vectors])
+        terms = self._term_weight * dense(narrow @ narrow.T)
+        return data @ data.T + self._place_weight * (live @ live.T) + terms
+
+    def _shortest_open(self) -> Ints:
+        vectors = np.flatnonzero(~self.empty & self.reduces)
+        if len(vectors) <= _MOST_REDUCED:
+            return vectors
+        lengths = (self._weighted(self._contents[vectors]) ** 2).sum(axis=1)
+        lengths += self._place_weight * (self._places[vectors] ** 2 @ self.live)
+        return np.sort(vectors[np.argsort(lengths)[:_MOST_REDUCED]])
 
     def _reduce(self, deadline: float) -> None:
-        active = np.flatnonzero(~self.empty)
-        narrow = sparse_if_large(self.vectors[active])
-        gram = self._gram(self._contents[active], self._places[active]) + self._term_weight * (
-            _dense(narrow @ narrow.T)
-        )
+        active = self._shortest_open()
+        gram = self._gram(active)
         frozen = np.zeros(len(active), dtype=bool)
         open_rows = changed = np.arange(len(active))
         for _ in range(_MOST_PASSES):
@@ -161,8 +173,9 @@ class Basis:
             )
             changed, partners = open_rows[worth], partners[worth]
             signs = np.sign(gram[changed, partners])
-            gram[changed] -= signs[:, None] * gram[partners]
-            gram[:, changed] -= gram[:, partners] * signs
+            updated = gram[changed] - signs[:, None] * gram[partners]
+            updated[:, changed] -= updated[:, partners] * signs
+            gram[changed], gram[:, changed] = updated, updated.T
             for stack in (self.vectors, self._places, self._contents):
                 stack[active[changed]] -= (
                     signs[:, None].astype(stack.dtype) * stack[active[partners]]
@@ -184,7 +197,7 @@ class Basis:
         room = min(len(self._hash), int(self._spread.varying.sum()))
         if room < _LLL_FEATURES or not _LLL_FROM <= len(active) <= min(room, _LLL_UP_TO):
             return False
-        data = self._contents[active, : 1 + len(self._hash)] * self._content_weights
+        data = self._weighted(self._contents[active])
         square = np.transpose(np.linalg.qr(data.T, mode="r"))
         scaled = np.round(square * _LLL_SCALE).astype(np.int64)
         reduced = fmpz_mat(np.hstack([scaled, np.eye(len(active), dtype=int)]).tolist()).lll()
@@ -202,11 +215,16 @@ class Basis:
         """In batches of `most`, shortest first: the vectors, and sums and differences of two, whose
         net count is in `sizes` and that are not in `refuted`. They come from the reduced basis,
         and from the rows themselves, which give the plainest evidence."""
-        rows, row_gram = self._distinct_rows()
+        rows = self._distinct_rows()
         longest = _LONGEST_COMBINATION + 3 * self._place_weight
-        raw = _short_pairs(row_gram, self._rows[rows, 0], sizes, (-1,), partners, longest)
-        counts = self.counts[self._active]
-        reduced = _short_pairs(self._active_gram, counts, sizes, (-1, 1), partners, longest)
+        samples = self._row_samples[rows] & packed(self.live)
+        data, counts = self._weighted(self._rows[rows]), self._rows[rows, 0]
+        raw = of_rows(counts, data, samples, self._place_weight, max(sizes)).short_pairs(
+            sizes, (-1,), partners, longest
+        )
+        reduced = of_vectors(self.counts[self._active], self._active_gram).short_pairs(
+            sizes, (-1, 1), partners, longest
+        )
         reduced[:, :2] += len(rows)
         pairs = np.vstack([raw, reduced])
         first, second = pairs[:, :2].T.astype(int)
@@ -225,81 +243,40 @@ class Basis:
         ] / 4
         fresh = np.flatnonzero([key not in self.refuted for key in keys.tolist()])
         fresh = fresh[np.argsort(lengths[fresh], kind="stable")]
+        stack = self._stacked(rows)
         for start in range(0, len(fresh), most):
             batch = fresh[start : start + most]
             picked = plainest[batch]
-            combinations = self._vectors(first[picked], rows)
-            combinations += signs[picked] * self._vectors(second[picked], rows)
+            combinations = (stack[first[picked]] + stack[second[picked]] * signs[picked]) * flips[
+                picked
+            ]
             replaces = self._replaceable(first[picked] - len(rows))
             yield Combinations(
-                combinations * flips[picked],
+                combinations.tocsr() if sparse.issparse(combinations) else combinations,
                 summed[picked, 0],
                 keys[batch].tolist(),
                 derivations[batch],
                 replaces,
             )
 
-    def _distinct_rows(self) -> tuple[Ints, Floats]:
-        """The rows that still hold records, one of each, and their Gram matrix."""
-        if self._row_gram is None:
-            filled = np.flatnonzero(self._residual.system.disclosed & (self._residual.counts != 0))
-            _, distinct = np.unique(self._key(self._rows[filled]), return_index=True)
-            rows = filled[np.sort(distinct)]
-            self._row_gram = rows, self._gram(self._rows[rows], self._spread.hard[rows])
-        return self._row_gram
+    def _distinct_rows(self) -> Ints:
+        """The rows that still hold records, one of each."""
+        filled = np.flatnonzero(self._residual.system.disclosed & (self._residual.counts != 0))
+        _, distinct = np.unique(self._key(self._rows[filled]), return_index=True)
+        return filled[np.sort(distinct)]
 
     def _replaceable(self, positions: Ints) -> Ints:
         return np.append(self._active, -1)[np.where(positions >= 0, positions, -1)]
 
-    def _vectors(self, indices: Ints, rows: Ints) -> Floats:
-        vectors = np.zeros((len(indices), self.vectors.shape[1]), dtype=np.float32)
-        raw = indices < len(rows)
-        vectors[raw, rows[indices[raw]]] = 1
-        vectors[~raw] = self.vectors[self._active[indices[~raw] - len(rows)]]
-        return vectors
+    def _stacked(self, rows: Ints) -> Any:
+        """Those rows as vectors, and then the open vectors; sparse if large."""
+        width, reduced = self.vectors.shape[1], sparse_if_large(self.vectors[self._active])
+        if not sparse.issparse(reduced):
+            return np.vstack([(rows[:, None] == np.arange(width)).astype(np.float32), reduced])
+        raw = sparse.eye_array(width, dtype=np.float32, format="csr")[rows]
+        return sparse.vstack([raw, reduced], format="csr")
 
     def _key(self, contents: Floats) -> Floats:
         return np.round(
             contents[:, 0] * np.pi + contents[:, 1 : 1 + len(self._hash)] @ self._hash, 5
         )
-
-
-def _dense(matrix: Any) -> Floats:
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
-
-
-def _short_pairs(
-    gram: Floats,
-    counts: Floats,
-    sizes: list[int],
-    signs: tuple[int, ...],
-    partners: int,
-    longest: float,
-) -> Floats:
-    """Rows of (first, second, sign, length): each vector alone, and with its best partners."""
-    lengths = gram.diagonal()
-    alone = np.flatnonzero(np.isin(np.abs(counts), sizes))
-    found = [np.column_stack([alone, alone, np.zeros(len(alone)), lengths[alone]])]
-    # Only vectors that share records can part one: the overlap is a fair share of the shorter.
-    overlaps = np.abs(gram) > _LEAST_OVERLAP * lengths
-    magnitudes = np.abs(counts)
-    reachable = (magnitudes[:, None] <= magnitudes + max(sizes)) & (
-        magnitudes[:, None] >= magnitudes - max(sizes)
-    )
-    first, second = np.divmod(
-        np.flatnonzero((overlaps | overlaps.T) & reachable), max(1, len(gram))
-    )
-    shared = gram[first, second]
-    sign = -np.sign(shared)
-    net = np.abs(counts[first] + sign * counts[second]).astype(int)
-    joint = lengths[first] + lengths[second] - 2 * np.abs(shared)
-    useful = (net >= min(sizes)) & (net <= max(sizes)) & (sign <= max(signs)) & (first != second)
-    # Long rows may differ by one record that the estimate of their lengths does not resolve.
-    useful &= (joint < longest * max(sizes)) | (
-        joint < np.minimum(lengths[first], lengths[second]) / 2
-    )
-    pairs = np.column_stack([first, second, sign, joint])[useful]
-    classes = ((2 * first + (sign > 0)) * (max(sizes) + 1) + net)[useful]
-    order = np.lexsort((pairs[:, 3], classes))
-    places = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
-    return np.vstack([*found, pairs[order[places < partners]]])

@@ -10,6 +10,7 @@ import numpy as np
 from unmean.arrays import Floats, Ints
 from unmean.attacks.equations.system import System
 from unmean.attacks.peel.basis import Basis, Combinations
+from unmean.attacks.peel.overlaps import near_counts
 from unmean.attacks.peel.repeats import FEW_COPIES, SURELY_DIFFERENT, Repeats
 from unmean.attacks.peel.residual import Residual
 from unmean.attacks.peel.screen import screen
@@ -86,17 +87,12 @@ def _differences(system: System) -> Iterator[Combinations]:
     rows = filled[np.unique(system.sums[filled], axis=0, return_index=True)[1]]
     counts = np.append(system.counts[rows], 0)  # the last stands for no row
     moments = np.append(system.cells.round_of[rows], -1)
-    order = np.argsort(counts, kind="stable")
-    for size in range(1, FEW_COPIES + 1) if np.isfinite(system.domain.step).any() else (1,):
-        first, last = (
-            np.searchsorted(counts[order], counts - size, side) for side in ("left", "right")
-        )
-        larger = np.repeat(np.arange(len(counts)), last - first)
-        smaller = order[
-            np.concatenate([np.arange(*span) for span in zip(first, last, strict=True)])
-        ]
-        apart = moments[larger] != moments[smaller]  # one round's clusters share no record
-        larger, smaller = larger[apart], smaller[apart]
+    most = FEW_COPIES if np.isfinite(system.domain.step).any() else 1
+    lower, higher = near_counts(counts, most)
+    apart = moments[lower] != moments[higher]  # one round's clusters share no record
+    for size in range(1, most + 1):
+        chosen = apart & (counts[higher] - counts[lower] == size)
+        larger, smaller = higher[chosen], lower[chosen]
         step = max(1, _BATCH_CELLS // sum(system.sums.shape))
         for start in range(0, len(larger), step):
             plus, minus = larger[start : start + step], smaller[start : start + step]

@@ -6,13 +6,12 @@ from unmean.attacks.equations.system import System
 from unmean.attacks.peel.leftovers import Leftover, leftovers_of
 from unmean.attacks.peel.residual import Peeled
 from unmean.attacks.peel.risk import Judge
-from unmean.attacks.peel.search import Search
+from unmean.attacks.peel.search import Search, Watch
 from unmean.precision import SAME_DECIMALS
 
-WINDOW_ROWS = 3600  # pairs of rows are quadratic, so a longer system is searched in pieces
+WINDOW_ROWS = 3600  # pairs of rows grow as their square, so a longer system is searched in pieces
 _LONG = 2 * WINDOW_ROWS
-_SHORT_WINDOW_ROWS = 500  # of a long system, whose records mostly part within a run or two
-_CROWDED = 20  # records a row, above which only neighbouring rounds part one
+_CROWDED = 20  # records a row, above which a fresh start adds about one in a hundred
 _AVALANCHE = 0.2  # of the records found in one pass, with as many still left
 _FRESH_STARTS = 4
 _WORTH_FRESH_STARTS = range(150, 1000)  # rows: fewer never get stuck, and more are slow
@@ -26,14 +25,11 @@ def search_all(
     deadline: float,
     min_size: int,
     judge: Judge,
+    watch: Watch | None = None,
 ) -> tuple[list[Peeled], list[Leftover], bool]:
     """The records found, what is left, and whether the search ended in time. Other windows'
     records unlock rows, and a reduction that got stuck often gets further from a fresh start."""
-    rows = len(system.counts)
-    is_crowded = rows > _SHORT_WINDOW_ROWS and system.size > _CROWDED * rows
-    is_long = is_crowded or rows > _LONG
-    short = _SHORT_WINDOW_ROWS // 2 if is_crowded else _SHORT_WINDOW_ROWS
-    windows = system.windows(short if is_long else WINDOW_ROWS)
+    is_long, windows = len(system.counts) > _LONG, system.windows(WINDOW_ROWS)
     leftovers: dict[int, list[Leftover]] = {}
     doubtful: dict[bytes, Peeled] = {}
     in_time = True
@@ -43,7 +39,7 @@ def search_all(
             if not in_time or sum(record.copies for record in known) >= system.size:
                 break
             clock.now_doing(f"searching part {index + 1} of {len(windows)}, {len(known):,} found")
-            search = Search(window, row_sizes, known, judge, min_size, draw)
+            search = Search(window, row_sizes, known, judge, min_size, draw, watch)
             in_time = search.run(deadline)
             leftovers[index] = leftovers_of(search.left, search.residual, min_size, _MOST_RISK)
             # A doubtful record may be false, and would then block the next search.
@@ -57,7 +53,8 @@ def search_all(
         if is_long:
             go_on: object = gained > _AVALANCHE * system.size
         elif len(system.counts) in _WORTH_FRESH_STARTS:
-            go_on = gained or (known and not draw)
+            is_crowded = system.size > _CROWDED * len(system.counts)
+            go_on = not is_crowded and (gained or (known and not draw))
         else:  # a long search is repeated only for the other windows, or amid an avalanche
             avalanche = min(gained, left_over) > _AVALANCHE * system.size
             go_on = len(system.counts) > _WORTH_FRESH_STARTS.start and (

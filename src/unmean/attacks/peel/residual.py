@@ -24,10 +24,12 @@ class Peeled:
     copies: float  # how many of a row's count it stands for
     evidence: Evidence
     risk: float = 0.0  # that it is not a record
+    risk_at_sight: float = 0.0
     proven: bool = False
     is_seed: bool = False
     parents: tuple["Peeled", ...] = ()  # records that had to be taken out to see it
     signals: Floats = field(default_factory=lambda: np.empty(0))
+    hindsight: Floats = field(default_factory=lambda: np.empty(0))  # those at sight, and more
     repeat_risk: float = 0.0  # that its copies are different records
     confirmed: bool = False  # by disclosed inertia
     contests: int = 0  # candidates that cannot be records if this one is
@@ -111,7 +113,7 @@ class Residual:
     def errors(self, combinations: Floats, uses: Floats, through: Floats | None = None) -> Floats:
         """Bounds on the error of the combinations' sums; or, `through` a (d, D) matrix of
         non-negative weights, on that of their projections."""
-        weights = sparse_if_large(np.abs(combinations))
+        weights = abs(sparse_if_large(combinations))
         records, rows = weights @ self.system.counts, weights.sum(axis=1)
         stated = self.system.errors
         if through is None:

@@ -3,11 +3,13 @@
 from dataclasses import dataclass, fields
 
 import numpy as np
+from scipy import sparse
 
-from unmean.arrays import Floats, Ints, Mask, sparse_if_large
-from unmean.attacks.equations.cells import Paths
+from unmean.arrays import Floats, Ints, Mask, dense, sparse_if_large
+from unmean.attacks.equations.cells import Cells, Paths
 from unmean.attacks.peel.basis import Combinations
 from unmean.attacks.peel.residual import Residual
+from unmean.attacks.peel.ties import settle_ties
 
 _FEW = 3  # records in a row, above which its mean is sure to stay in the range
 
@@ -25,8 +27,12 @@ class Candidates:
     member: Floats  # (C, R) the value's own column of W
     doubt: Mask  # (C, R)
     weight: Floats  # what the combination gives that column: 1, or a divisor of the size
-    distances: Floats  # (C, T) to its centroid
-    gaps: Floats  # (C, T) how much farther the next centroid is
+    rows: Ints  # this and the next four are its `Paths`
+    runners_up: Ints
+    gaps: Floats
+    unsure: Mask
+    distances: Floats
+    overruled: Floats  # the widest of those gaps that it had to be put across
     broken: Mask  # (C, relations) those that it would count in
     squares_fit: Mask  # whether disclosed inertia confirms it
 
@@ -50,12 +56,16 @@ def screen(batch: Combinations, residual: Residual, relations: Floats) -> Candid
     """Keep the combinations whose mean lies in the range and in cells that fit its derivation."""
     system = residual.system
     sizes = batch.sizes[:, None]
-    uses = residual.uses(batch.weights)
-    values = sparse_if_large(batch.weights) @ residual.sums / sizes + system.cells.centre
-    errors = residual.errors(batch.weights, uses) / sizes
+    weights = sparse_if_large(batch.weights)
+    uses = residual.uses(weights)
+    values = weights @ residual.sums / sizes + system.cells.centre
+    errors = residual.errors(weights, uses) / sizes
     kept = np.flatnonzero(system.plausible.holds(values, errors).all(axis=1))
+    if sparse.issparse(weights):  # then most rounds are no part of most combinations
+        counted, unsure = system.cells.counted_in(weights[kept], values[kept], errors[kept])
+        kept = kept[unsure | ((counted >= 1) & (batch.sizes[kept] % np.maximum(counted, 1) == 0))]
     combinations, sizes, values, errors = (
-        batch.weights[kept],
+        dense(weights[kept]),
         batch.sizes[kept],
         values[kept],
         errors[kept],
@@ -64,8 +74,9 @@ def screen(batch: Combinations, residual: Residual, relations: Floats) -> Candid
     on_grid = ~system.domain.off_grid(values, 1, errors).any(axis=1)
     values[on_grid], errors[on_grid] = system.domain.snap(values[on_grid], errors[on_grid])
     paths = system.cells.paths(values, errors)
+    nearest = paths.rows.copy()
     if paths.unsure.any():
-        _settle_ties(paths, combinations, relations)
+        settle_ties(paths, combinations, relations)
     member = system.cells.membership(paths.rows)
     doubt = residual.doubtful_rows(paths.rows, paths.runners_up, paths.unsure)
     weight = (combinations * member).sum(axis=1)
@@ -86,37 +97,26 @@ def screen(batch: Combinations, residual: Residual, relations: Floats) -> Candid
         member=member,
         doubt=doubt,
         weight=weight,
-        distances=paths.distances,
-        gaps=paths.gaps,
+        **vars(paths),
+        overruled=np.where(paths.rows != nearest, paths.gaps, 0).max(axis=1, initial=0),
         broken=broken,
         squares_fit=squares_fit,
     ).only(fits)
 
 
-def _settle_ties(paths: Paths, combinations: Floats, relations: Floats) -> None:
-    """On a boundary, take the side that agrees with the derivation and with the relations."""
-    by_row = np.zeros((relations.shape[1], 1 + len(relations)), dtype=np.float32)
-    by_row[:, 1:] = relations.T
-    for index in np.flatnonzero(paths.unsure.any(axis=1)).tolist():
-        rows, others = paths.rows[index], paths.runners_up[index]
-        by_row[:, 0] = 2 * combinations[index]
-        misfit = by_row[rows].sum(axis=0)
-        misfit[0] -= 2
-        if not misfit.any():
+def keep_apart(candidates: Candidates, chosen: Ints, relations: Floats, cells: Cells) -> None:
+    """Puts each of the chosen, where its cluster is in doubt, outside the others' combinations.
+    Records that are seen at once cannot count in each other's."""
+    for index in chosen:
+        others = candidates.combinations[chosen[chosen != index]]
+        if not (others @ candidates.member[index]).any():
             continue
-        unsure = np.flatnonzero(paths.unsure[index])
-        pending = unsure[np.argsort(paths.gaps[index, unsure], kind="stable")]
-        changes = by_row[others[pending]] - by_row[rows[pending]]
-        lengths, start = np.abs(changes).sum(axis=1), 0
-        while len(off := np.flatnonzero(misfit)):
-            # Where all fits, a flip adds its own length: only the rest needs working out.
-            there = changes[start:, off]
-            saved = np.abs(there) + np.abs(misfit[off]) - np.abs(there + misfit[off])
-            if not (better := saved.sum(axis=1) > lengths[start:]).any():
-                break
-            start += int(better.argmax()) + 1
-            moment, misfit = pending[start - 1], misfit + changes[start - 1]
-            rows[moment], others[moment] = others[moment], rows[moment]
+        paths = Paths(*(getattr(candidates, entry.name)[[index]] for entry in fields(Paths)))
+        combination, zeros = candidates.combinations[[index]], np.vstack([relations, others])
+        settle_ties(paths, combination, zeros)
+        member = cells.membership(paths.rows)[0]
+        if combination @ member == 1 and not (zeros @ member).any():
+            candidates.member[index] = member
 
 
 def _squares_fit(

@@ -14,17 +14,23 @@ from unmean.attacks.peel.proofs import holding_row
 from unmean.attacks.peel.repeats import Repeats
 from unmean.attacks.peel.residual import Peeled, Residual
 from unmean.attacks.peel.risk import Judge
-from unmean.attacks.peel.screen import Candidates, leaves_rows_possible, screen
+from unmean.attacks.peel.screen import Candidates, keep_apart, leaves_rows_possible, screen
 from unmean.attacks.peel.spread import Spread
 from unmean.precision import SAME_WHEN_WHITENED
 
 _RISK_LADDER = (0.03, 0.2, 0.6)  # the surest candidates go first; they may explain the others
+# A false record passes its error on to all that are found by its help; but few of those pass the
+# checks, so one that does bears only a part of the risk.
+_INHERITED = 1 / 3
 _MOST_UNDOS = 12
 _MOST_BLUR = 0.5  # of a record's deviation
-_MOST_BATCHES = 12
+_MOST_BATCHES, _ROWS_A_BATCH = 12, 500
 _MANY_PARTNERS = 24
 _FEW_ROWS = 100
+_MANY_ROWS = 1000  # differences of two then give most records, and surer ones than reduction does
 _CELLS_PER_STEP = 1 << 20  # combinations times rows and features
+
+Watch = Callable[["Search", Candidates, Floats], None]  # is shown each table of signals at sight
 
 
 class Search:
@@ -38,18 +44,21 @@ class Search:
         judge: Judge,
         min_size: int = 1,
         draw: int = 0,
-        watch: Callable[["Search", Candidates, Floats], None] | None = None,
+        watch: Watch | None = None,
     ) -> None:
         self.system, self._judge, self._min_size, self._watch = system, judge, min_size, watch
         self.residual = Residual(system, row_sizes, known)
         self._known = set(known)
         self.spread = Spread(system, draw)
-        self.basis = Basis(self.residual, self.spread)
+        self.basis = Basis(self.residual, self.spread, len(system.counts) <= _MANY_ROWS)
         self._undone: list[Floats] = []
         self._undos = 0
         self._may_reduce_deeply, self._deeply_reduced_at = draw == 1, -1  # it is slow
         self.left: list[tuple[Candidates, Floats]] = []  # by the last step, with their risks
-        self._batch_size = max(150, _CELLS_PER_STEP // sum(system.sums.shape))
+        # In a long system a refresh is dear, so each step looks at more.
+        joined = 1 + len(system.counts) // _ROWS_A_BATCH
+        self._batch_size = joined * max(150, _CELLS_PER_STEP // sum(system.sums.shape))
+        self._batches = -(-_MOST_BATCHES // joined)
         self.repeats = Repeats(system)
 
     @property
@@ -71,22 +80,28 @@ class Search:
         self.basis.refresh(deadline)
         while (in_time := time.monotonic() < deadline) and self._step():
             self.basis.refresh()
-        self.found = [record for record in self.residual.records if record not in self._known]
-        if self.found:
-            self.hindsight = signals.in_hindsight(
-                self.found, self.residual, self.basis, self.spread
-            )
-            risks = self._judge.in_hindsight(self.hindsight)
-            risks = np.maximum(risks, _RISK_LADDER[1] * self.spread.is_swamped)
-            for record, risk in zip(self.found, risks.tolist(), strict=True):
-                # A false record passes its error on to all that were found by its help.
-                inherited = max((parent.risk for parent in record.parents), default=0.0)
-                if record.repeat_risk and record.copies > 1:
-                    copies = round(record.copies)
-                    record.repeat_risk = self.repeats.risk(record.value, record.error, copies)
-                own = 1 - (1 - risk) * (1 - record.repeat_risk)
-                record.risk = 0.0 if record.proven or record.confirmed else max(own, inherited)
+        # Those from another window have relations that this one cannot see.
+        found = [
+            record
+            for record in self.residual.records
+            if record not in self._known or (self.system.is_whole and not record.is_seed)
+        ]
+        if found:
+            self._grade(found)
         return in_time
+
+    def _grade(self, found: list[Peeled]) -> None:
+        table = signals.in_hindsight(found, self.residual, self.basis, self.spread)
+        risks = self._judge.in_hindsight(table)
+        risks = np.maximum(risks, _RISK_LADDER[1] * self.spread.is_swamped)
+        for record, risk, row in zip(found, risks.tolist(), table, strict=True):
+            inherited = _INHERITED * max((parent.risk for parent in record.parents), default=0.0)
+            if record.repeat_risk and record.copies > 1:
+                copies = round(record.copies)
+                record.repeat_risk = self.repeats.risk(record.value, record.error, copies)
+            own = 1 - (1 - risk) * (1 - record.repeat_risk)
+            record.risk = 0.0 if record.proven or record.confirmed else max(own, inherited)
+            record.hindsight = row
 
     def _step(self) -> bool:
         self.left = []
@@ -97,7 +112,7 @@ class Search:
         odds = self.repeats.odds
         for sizes, partners in self._efforts:
             for batch in islice(
-                self.basis.combinations(sizes, partners, self._batch_size), _MOST_BATCHES
+                self.basis.combinations(sizes, partners, self._batch_size), self._batches
             ):
                 candidates = self._without_conflicts(
                     self._sharp(screen(batch, self.residual, self.basis.relations))
@@ -108,6 +123,15 @@ class Search:
                     return True
         if self.repeats.odds < odds / 2:  # copies have proved common, so look at them again
             return True
+        return self._reduce_further()
+
+    def _reduce_further(self) -> bool:
+        system = self.system
+        if not self.basis.reduces:
+            # Across runs of a large table it adds a few rows in a hundred, for most of the time.
+            one_run = system.tallies[0].run == system.tallies[-1].run
+            self.basis.reduces = one_run or system.size <= len(system.counts)
+            return self.basis.reduces
         if self._may_reduce_deeply and len(self.residual.records) > self._deeply_reduced_at:
             self._deeply_reduced_at = len(self.residual.records)
             return self.basis.reduce_deeply()
@@ -156,6 +180,9 @@ class Search:
             (candidates.sizes < 2 * self._min_size) & self._lone_rows(candidates)
         )
         joint = np.where(certain, 0, 1 - (1 - risks) * (1 - repeat_risks))
+        if not self.system.cells.known.all():
+            probable = np.flatnonzero((joint < _RISK_LADDER[1]) & (candidates.sizes == 1))
+            keep_apart(candidates, probable, self.basis.relations, self.system.cells)
         order = np.argsort(joint, kind="stable")
         taken: list[int] = []
         records: list[Peeled] = []
@@ -166,7 +193,7 @@ class Search:
                 record = self._record(candidates, index, taken, counts)
                 if record is None:
                     continue
-                record.risk = 0.0 if record.proven else float(joint[index])
+                record.risk = record.risk_at_sight = 0.0 if record.proven else float(joint[index])
                 record.signals, record.repeat_risk = table[index], float(repeat_risks[index])
                 record.confirmed = bool(candidates.squares_fit[index])
                 counts -= record.copies * candidates.member[index]

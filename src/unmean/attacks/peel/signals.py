@@ -13,6 +13,7 @@ from unmean.attacks.peel.basis import Basis, Combinations
 from unmean.attacks.peel.residual import Peeled, Residual
 from unmean.attacks.peel.screen import Candidates
 from unmean.attacks.peel.spread import Spread
+from unmean.attacks.peel.twins import twin_signals
 from unmean.precision import NEGLIGIBLE, SAME, SAME_WHEN_WHITENED
 
 _FEATURES_COMPARED, _PEERS_COMPARED = 256, 40
@@ -60,6 +61,7 @@ AT_SIGHT = {
     "blur": 0,
     "known_share": 0,
     "flatness": 0,
+    "overruled": 1,
 }
 IN_HINDSIGHT = {
     **AT_SIGHT,
@@ -69,6 +71,16 @@ IN_HINDSIGHT = {
     "contests": 1,
     "twins_against": 1,
     "twins_for": 0,
+    "twins_seen": 1,
+    "prior_odds": 1,
+    "likelihood_ratio": 1,
+    "posterior_odds": 1,
+    "from_one": 1,
+    "one_to_three": 1,
+    "final_left": 0,
+    "copies": 0,
+    "copied_share": 0,
+    "generations": -1,
     "final_length_to_median": 1,
     "found": 0,
     "found_share": 0,
@@ -169,6 +181,7 @@ def at_sight(
         "blur": np.maximum((candidates.errors / spread.deviation).mean(axis=1), SAME_WHEN_WHITENED),
         "known_share": cells.known.mean(),
         "flatness": spread.flatness,
+        "overruled": candidates.overruled / cells.usual_spacing,
     }
     return _table(signals, AT_SIGHT, len(values))
 
@@ -180,28 +193,31 @@ def in_hindsight(found: list[Peeled], residual: Residual, basis: Basis, spread: 
     chosen = [place[record] for record in found]
     member = residual.member[chosen]
     relations = basis.relations
-    children = np.zeros(len(place))
-    for record in found:
-        children[[place[parent] for parent in record.parents if parent in place]] += 1
-    # Were a record really x + y - z, then z would count in every relation just opposite to it.
-    signature = np.random.default_rng(0).integers(1, 1 << 20, len(relations)) @ relations
-    samples, own = signature @ spread.hard, (member @ signature)[:, None]
+    children, generations = np.zeros((2, len(place)))
+    for record in reversed(found):
+        parents = [place[parent] for parent in record.parents if parent in place]
+        children[parents] += 1
+        generations[parents] = np.maximum(generations[parents], generations[place[record]] + 1)
     offsets = residual.values[chosen] - sparse_if_large(member) @ system.usual_means / len(
         system.tallies
     )
     lengths = ((offsets @ spread.metric) ** 2).sum(axis=1)
     middling = _log_deviations(offsets, spread)
-    risks = np.array([record.risk for record in found])
+    risks = np.array([record.risk_at_sight for record in found])
     open_vectors = basis.vectors[~basis.empty]
     # Taking out a false record leaves its negative behind, in vectors that it did not belong to.
-    left = basis.counts[~basis.empty, None] * (open_vectors @ member.T)
+    left = basis.counts[~basis.empty, None] * (sparse_if_large(open_vectors) @ member.T)
     signals = {
         "risk_at_sight": risks,
-        "confirmations": (member @ relations.T != 0).sum(axis=1) - children[chosen],
+        "confirmations": (sparse_if_large(relations) @ member.T != 0).sum(axis=0)
+        - children[chosen],
         "children": children[chosen],
         "contests": [record.contests for record in found],
-        "twins_against": (samples == -own).sum(axis=1) * spread.records_per_sample,
-        "twins_for": (samples == own).sum(axis=1) * spread.records_per_sample,
+        **twin_signals(residual.values[chosen], offsets, member, relations, system, spread),
+        "final_left": system.size - residual.copies.sum(),
+        "copies": residual.copies[chosen],
+        "copied_share": np.mean(residual.copies[chosen] > 1),
+        "generations": generations[chosen],
         "final_length_to_median": lengths / max(np.median(lengths), NEGLIGIBLE),
         "found": len(found),
         "found_share": residual.copies.sum() / system.size,

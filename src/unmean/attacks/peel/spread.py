@@ -60,12 +60,26 @@ class Spread:
         count = int(np.clip(_SAMPLE_POINTS_PER_RECORD * system.size, *_SAMPLE_POINTS))
         if len(cells.centre) > _SKETCH_WIDTH:
             count = _SAMPLE_POINTS[0]  # in many dimensions, length tells more than place does
-        odds = system.counts[filled] / system.counts.sum()
-        movers = movers[rng.permutation(len(movers))[:_SKETCH_WIDTH]]
-        shared = rng.standard_normal((count, len(movers))) @ movers / np.sqrt(len(movers))
-        own = rng.standard_normal(shared.shape) * np.where(self.varying, deviation, 0)
+        self._system, self._rng = system, rng
+        self._movers = movers[rng.permutation(len(movers))[:_SKETCH_WIDTH]]
+        self._own_deviation = np.where(self.varying, deviation, 0)
+        samples = self.points(count)
+        distances = np.sqrt(cells.squared_distances(samples), dtype=np.float64)
+        self.records_per_sample = system.size / count
+        rows: Ints = cells.first_rows + distances.argmin(axis=2)
+        self.hard = np.ascontiguousarray(cells.membership(rows).T, dtype=np.float32)  # (R, N)
+        self.soft = _blurred_membership(distances[: _SAMPLE_POINTS[0]], system)
+
+    def points(self, count: int) -> Floats:
+        """Fresh sample points."""
+        system, rng, movers = self._system, self._rng, self._movers
+        root = np.linalg.qr(movers, mode="r") / np.sqrt(len(movers))  # of their covariance
+        shared = rng.standard_normal((count, len(root))) @ root
+        own = rng.standard_normal(shared.shape) * self._own_deviation
         trust = len(movers) / (len(movers) + 8)
-        around = means[rng.choice(len(means), count, p=odds)] + cells.centre
+        filled = system.counts > 0
+        odds = system.counts[filled] / system.counts.sum()
+        around = system.usual_means[filled][rng.choice(len(odds), count, p=odds)]
         samples = around + 0.8 * (np.sqrt(trust) * shared + np.sqrt(1 - trust) * own)
         samples = np.clip(samples, system.domain.lower, system.domain.upper)
         if system.yes_no.any():
@@ -73,11 +87,7 @@ class Spread:
             low, step = np.where(domain.bounded, domain.lower, domain.origin)[two], domain.step[two]
             ones = rng.random((count, two.sum())) < (around[:, two] - low) / step
             samples[:, two] = low + step * ones
-        distances = np.sqrt(cells.squared_distances(samples), dtype=np.float64)
-        self.records_per_sample = system.size / count
-        rows: Ints = cells.first_rows + distances.argmin(axis=2)
-        self.hard = np.ascontiguousarray(cells.membership(rows).T, dtype=np.float32)  # (R, N)
-        self.soft = _blurred_membership(distances[: _SAMPLE_POINTS[0]], system)
+        return samples
 
     def _metric(
         self, means: Floats, movers: Floats, sketch: int, rng: np.random.Generator
