@@ -92,9 +92,11 @@ def _is_noisy(tallies: list[Tally], domain: Domain) -> bool:
     counts, sums = (
         np.concatenate([getattr(one, key) for one in tallies]) for key in ("counts", "sums")
     )
-    if (counts % 1).any() or (counts < 0).any() or sums[counts == 0].any():
-        return True
     filled, errors = counts > 0, 64 * np.concatenate([one.error for one in tallies])
+    if (counts % 1).any() or (counts < 0).any():
+        return True
+    if (np.abs(sums[~filled]) > errors.max(axis=0)).any():  # subtraction leaves round-off there
+        return True
     return (
         bool(filled.any())
         and not domain.fitted_to(sums[filled], counts[filled], errors[filled], None)[1]

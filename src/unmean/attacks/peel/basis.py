@@ -76,11 +76,6 @@ class Basis:
         self.is_deep = False  # whether LLL has made the combinations long
         self.refuted: set[float] = set()  # keys of combinations that failed a check
 
-    @property
-    def relations(self) -> Floats:
-        """Combinations with nothing left in them. No record still to be found may count in one."""
-        return self.vectors[self.empty]
-
     def add(self, combination: Floats, replaces: int) -> None:
         """Keep a combination that was just emptied, as a relation."""
         if replaces >= 0:
@@ -104,11 +99,16 @@ class Basis:
         self._rows = np.column_stack(
             [residual.counts, self.embedded_rows, residual.sums @ self._probe]
         )
-        self._contents = sparse_if_large(self.vectors) @ self._rows
-        self.empty = self._is_empty(np.arange(len(self.vectors)))
+        self.narrow = sparse_if_large(self.vectors)  # the same, in the form that is quicker
+        self._contents = self.narrow @ self._rows
+        self.empty = self._is_empty(self.narrow, self.counts)
         self.live = ~self._places[self.empty].any(axis=0)
         self._reduce(deadline)
-        self.live = ~self._places[self.empty].any(axis=0)
+        if self.reduces:
+            self.narrow = sparse_if_large(self.vectors)
+            self.live = ~self._places[self.empty].any(axis=0)
+        # Combinations with nothing left in them. No record still to be found may count in one.
+        self.relations = self.narrow[self.empty]
 
     @property
     def counts(self) -> Floats:
@@ -118,14 +118,13 @@ class Basis:
     def embedded(self) -> Floats:
         return self._contents[:, 1 : 1 + len(self._hash)]
 
-    def _is_empty(self, vectors: Ints) -> Mask:
-        empty = self._contents[vectors, 0] == 0
-        chosen = vectors[empty]
-        combinations = self.vectors[chosen]
+    def _is_empty(self, vectors: Any, counts: Floats) -> Mask:
+        empty = counts == 0
+        combinations = sparse_if_large(vectors[empty])
         bounds = self._residual.errors(
             combinations, self._residual.uses(combinations), self._probe_reach
         )
-        probes = sparse_if_large(combinations) @ self._rows[:, 1 + len(self._hash) :]
+        probes = combinations @ self._rows[:, 1 + len(self._hash) :]
         empty[empty] = (np.abs(probes) <= bounds).all(axis=1)
         return empty
 
@@ -134,7 +133,7 @@ class Basis:
 
     def _gram(self, vectors: Ints) -> Floats:
         data, live = self._weighted(self._contents[vectors]), self._places[vectors][:, self.live]
-        narrow = sparse_if_large(self.vectors[vectors])
+        narrow = self.narrow[vectors]
         terms = self._term_weight * dense(narrow @ narrow.T)
         return data @ data.T + self._place_weight * (live @ live.T) + terms
 
@@ -183,7 +182,9 @@ class Basis:
             too_long = (
                 np.abs(self.vectors[active[changed]]).max(axis=1, initial=0) > _LARGEST_WEIGHT
             )
-            frozen[changed] = self._is_empty(active[changed])
+            frozen[changed] = self._is_empty(
+                self.vectors[active[changed]], self.counts[active[changed]]
+            )
             if too_long.any() and not self.is_deep:  # round-off has got the better of the lengths
                 break
             changed = changed[~frozen[changed]]
@@ -270,9 +271,9 @@ class Basis:
 
     def _stacked(self, rows: Ints) -> Any:
         """Those rows as vectors, and then the open vectors; sparse if large."""
-        width, reduced = self.vectors.shape[1], sparse_if_large(self.vectors[self._active])
+        width, reduced = self.vectors.shape[1], self.narrow[self._active]
         if not sparse.issparse(reduced):
-            return np.vstack([(rows[:, None] == np.arange(width)).astype(np.float32), reduced])
+            return np.vstack([np.eye(width, dtype=np.float32)[rows], reduced])
         raw = sparse.eye_array(width, dtype=np.float32, format="csr")[rows]
         return sparse.vstack([raw, reduced], format="csr")
 

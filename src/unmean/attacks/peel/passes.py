@@ -4,6 +4,7 @@ from unmean import clock
 from unmean.arrays import Floats
 from unmean.attacks.equations.system import System
 from unmean.attacks.peel.leftovers import Leftover, leftovers_of
+from unmean.attacks.peel.repeats import Repeats
 from unmean.attacks.peel.residual import Peeled
 from unmean.attacks.peel.risk import Judge
 from unmean.attacks.peel.search import Search, Watch
@@ -32,6 +33,7 @@ def search_all(
     is_long, windows = len(system.counts) > _LONG, system.windows(WINDOW_ROWS)
     leftovers: dict[int, list[Leftover]] = {}
     doubtful: dict[bytes, Peeled] = {}
+    repeats = Repeats(system)  # what one search learns of copies holds for the next
     in_time = True
     for draw in range(_FRESH_STARTS if len(windows) == 1 or is_long else 2):
         before = len(known)
@@ -39,7 +41,7 @@ def search_all(
             if not in_time or sum(record.copies for record in known) >= system.size:
                 break
             clock.now_doing(f"searching part {index + 1} of {len(windows)}, {len(known):,} found")
-            search = Search(window, row_sizes, known, judge, min_size, draw, watch)
+            search = Search(window, row_sizes, known, judge, repeats, min_size, draw, watch)
             in_time = search.run(deadline)
             leftovers[index] = leftovers_of(search.left, search.residual, min_size, _MOST_RISK)
             # A doubtful record may be false, and would then block the next search.
@@ -50,11 +52,10 @@ def search_all(
                 else:
                     doubtful[_key(record.value)] = record
         gained, left_over = len(known) - before, system.size - len(known)
-        if is_long:
+        if is_long or system.size > _CROWDED * len(system.counts):
             go_on: object = gained > _AVALANCHE * system.size
         elif len(system.counts) in _WORTH_FRESH_STARTS:
-            is_crowded = system.size > _CROWDED * len(system.counts)
-            go_on = not is_crowded and (gained or (known and not draw))
+            go_on = gained or (known and not draw)
         else:  # a long search is repeated only for the other windows, or amid an avalanche
             avalanche = min(gained, left_over) > _AVALANCHE * system.size
             go_on = len(system.counts) > _WORTH_FRESH_STARTS.start and (

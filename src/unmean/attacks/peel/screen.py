@@ -1,6 +1,7 @@
 """The checks that any real record passes, applied to a batch of combinations."""
 
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -52,7 +53,7 @@ class Candidates:
         return Candidates(**{name: entries[chosen] for name, entries in vars(self).items()})
 
 
-def screen(batch: Combinations, residual: Residual, relations: Floats) -> Candidates:
+def screen(batch: Combinations, residual: Residual, relations: Any) -> Candidates:
     """Keep the combinations whose mean lies in the range and in cells that fit its derivation."""
     system = residual.system
     sizes = batch.sizes[:, None]
@@ -76,14 +77,14 @@ def screen(batch: Combinations, residual: Residual, relations: Floats) -> Candid
     paths = system.cells.paths(values, errors)
     nearest = paths.rows.copy()
     if paths.unsure.any():
-        settle_ties(paths, combinations, relations)
+        settle_ties(paths, combinations, dense(relations))
     member = system.cells.membership(paths.rows)
     doubt = residual.doubtful_rows(paths.rows, paths.runners_up, paths.unsure)
     weight = (combinations * member).sum(axis=1)
     fits = (weight == 1) | ((weight > 1) & on_grid & (sizes % np.maximum(weight, 1) == 0))
-    broken = (sparse_if_large(relations) @ member.T).T != 0
+    broken = (relations @ member.T).T != 0
     if doubt.any():
-        broken &= doubt.astype(np.float32) @ np.abs(relations, dtype=np.float32).T == 0
+        broken &= (abs(relations) @ doubt.T.astype(np.float32)).T == 0
     squares_fit = _squares_fit(residual, combinations, uses[kept], values, errors, sizes)
     if system.squares is not None:
         fits &= squares_fit | (sizes > 1)

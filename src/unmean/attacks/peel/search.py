@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from unmean.arrays import Floats, Mask, sparse_if_large
+from unmean.arrays import Floats, Mask, dense, sparse_if_large
 from unmean.attacks.equations.system import System
 from unmean.attacks.peel import signals
 from unmean.attacks.peel.basis import Basis, Combinations
@@ -42,6 +42,7 @@ class Search:
         row_sizes: Floats,
         known: list[Peeled],
         judge: Judge,
+        repeats: Repeats,
         min_size: int = 1,
         draw: int = 0,
         watch: Watch | None = None,
@@ -59,7 +60,7 @@ class Search:
         joined = 1 + len(system.counts) // _ROWS_A_BATCH
         self._batch_size = joined * max(150, _CELLS_PER_STEP // sum(system.sums.shape))
         self._batches = -(-_MOST_BATCHES // joined)
-        self.repeats = Repeats(system)
+        self.repeats = repeats
 
     @property
     def _sizes(self) -> list[int]:
@@ -182,7 +183,7 @@ class Search:
         joint = np.where(certain, 0, 1 - (1 - risks) * (1 - repeat_risks))
         if not self.system.cells.known.all():
             probable = np.flatnonzero((joint < _RISK_LADDER[1]) & (candidates.sizes == 1))
-            keep_apart(candidates, probable, self.basis.relations, self.system.cells)
+            keep_apart(candidates, probable, dense(self.basis.relations), self.system.cells)
         order = np.argsort(joint, kind="stable")
         taken: list[int] = []
         records: list[Peeled] = []
@@ -269,11 +270,11 @@ class Search:
             return False
         small = ~basis.empty & (basis.counts != 0) & (np.abs(basis.counts) <= max(self._sizes))
         overdrawn = np.flatnonzero(residual.counts < 0)[:, None] == np.arange(len(residual.counts))
-        vectors = np.vstack([basis.vectors[small], overdrawn])
+        vectors = sparse_if_large(np.vstack([basis.vectors[small], overdrawn]))
         counts = vectors @ residual.counts
         means = vectors @ basis.embedded_rows / counts[:, None]
         uses = residual.uses(vectors)[:, tentative]
-        sure = sparse_if_large(np.abs(vectors)) @ residual.doubt[tentative].T == 0
+        sure = abs(vectors) @ residual.doubt[tentative].T == 0 if residual.doubtful.any() else True
         embedded = basis.embedded_records[tentative]
         vector, record = np.nonzero((uses == -counts[:, None]) & sure)
         close = np.abs(means[vector, -1] - embedded[record, -1]) < SAME_WHEN_WHITENED

@@ -135,7 +135,7 @@ def at_sight(
     open_counts = np.abs(basis.counts[~basis.empty])
     risks = np.array([record.risk for record in residual.records])
     used = candidates.uses != 0
-    relations = np.abs(basis.relations, dtype=np.float32)
+    relations = abs(basis.relations)
     single = batch.sizes < 2 * min_size
     signals = {
         "size": sizes,
@@ -150,7 +150,7 @@ def at_sight(
         "below_zero": below_zero.sum(axis=1),
         "terms": terms,
         "derivations": batch.derivations[candidates.place],
-        "relations_passed": (candidates.member.astype(np.float32) @ relations.T > 0).sum(axis=1),
+        "relations_passed": (relations @ candidates.member.T > 0).sum(axis=0),
         "live_share": basis.live.mean(),
         "expected_against": (live < 0).sum(axis=1) * expect,
         "expected_for": (live > 0).sum(axis=1) * expect,
@@ -204,13 +204,12 @@ def in_hindsight(found: list[Peeled], residual: Residual, basis: Basis, spread: 
     lengths = ((offsets @ spread.metric) ** 2).sum(axis=1)
     middling = _log_deviations(offsets, spread)
     risks = np.array([record.risk_at_sight for record in found])
-    open_vectors = basis.vectors[~basis.empty]
+    open_count = np.count_nonzero(~basis.empty)
     # Taking out a false record leaves its negative behind, in vectors that it did not belong to.
-    left = basis.counts[~basis.empty, None] * (sparse_if_large(open_vectors) @ member.T)
+    left = basis.counts[~basis.empty, None] * (basis.narrow[~basis.empty] @ member.T)
     signals = {
         "risk_at_sight": risks,
-        "confirmations": (sparse_if_large(relations) @ member.T != 0).sum(axis=0)
-        - children[chosen],
+        "confirmations": (relations @ member.T != 0).sum(axis=0) - children[chosen],
         "children": children[chosen],
         "contests": [record.contests for record in found],
         **twin_signals(residual.values[chosen], offsets, member, relations, system, spread),
@@ -222,7 +221,7 @@ def in_hindsight(found: list[Peeled], residual: Residual, basis: Basis, spread: 
         "found": len(found),
         "found_share": residual.copies.sum() / system.size,
         "mean_risk_at_sight": risks.mean(),
-        "open_share": len(open_vectors) / (len(open_vectors) + len(found)),
+        "open_share": open_count / (open_count + len(found)),
         "negatives_left": (left < 0).sum(axis=0),
         "final_log_deviation": middling / max(float(np.median(middling)), NEGLIGIBLE),
     }
@@ -252,8 +251,8 @@ def _peer_lengths(residual: Residual, basis: Basis, spread: Spread, min_size: in
     centres = spread.embedded_means
     counts = basis.counts
     short = ~basis.empty & (np.abs(counts) <= 4 * min_size)
-    weights = np.abs(basis.vectors[short])
-    local = sparse_if_large(weights) @ centres / weights.sum(axis=1, keepdims=True)
+    weights = abs(basis.narrow[short])
+    local = weights @ centres / weights.sum(axis=1)[:, None]
     offsets = basis.embedded[short] - counts[short, None] * local
     open_lengths = (offsets**2).sum(axis=1) / (
         min_size * np.where(counts[short] == 0, 2 * min_size, np.abs(counts[short]))

@@ -5,6 +5,7 @@ just opposite. Many sample points tell how many records to expect in either plac
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +39,7 @@ def twin_signals(
     values: Floats,
     offsets: Floats,
     member: Floats,
-    relations: Floats,
+    relations: Any,
     system: System,
     spread: Spread,
 ) -> dict[str, Floats]:
@@ -66,16 +67,14 @@ def twin_signals(
     }
 
 
-def _twins(
-    member: Floats, relations: Floats, system: System, spread: Spread
-) -> tuple[Places, Places]:
+def _twins(member: Floats, relations: Any, system: System, spread: Spread) -> tuple[Places, Places]:
     """The places that count as each record does, and those that count just opposite."""
     rows, width = system.sums.shape
     affordable = _MOST_WORK / ((rows + len(spread.metric.T)) * max(width, 16))
     count = int(np.clip(min(_POINTS_PER_RECORD * system.size, affordable), *_POINTS))
     points = spread.points(count)
     # A random mixture of the relations stands for all of them.
-    mixture = np.random.default_rng(0).integers(1, 1 << 20, len(relations))
+    mixture = np.random.default_rng(0).integers(1, 1 << 20, relations.shape[0])
     labels = (mixture @ relations).astype(int)
     parts = np.array_split(points, 1 + count * rows // _CELLS_AT_ONCE)
     of_points = np.concatenate([system.cells.summed_labels(part, labels) for part in parts])
