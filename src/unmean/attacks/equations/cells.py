@@ -66,10 +66,10 @@ class Cells:
     def squared_distances(self, points: Floats) -> Floats:
         """(C, T, k), infinite where a round has fewer clusters."""
         centred = points - self.centre
-        products = np.zeros((len(points), len(self._lengths)))
-        products[:, :-1] = centred @ self._centred.T
-        own = np.einsum("ij,ij->i", centred, centred)[:, None]
-        return np.maximum(own + self._lengths - 2 * products, 0)[:, self._slots]
+        squared = (2 * centred @ self._centred.T).take(self._slots, axis=1)
+        own = np.einsum("ij,ij->i", centred, centred)[:, None, None]
+        np.subtract(own + self._lengths[self._slots], squared, out=squared)
+        return np.maximum(squared, 0, out=squared)
 
     def paths(self, points: Floats, errors: Floats) -> Paths:
         squared = self.squared_distances(points)

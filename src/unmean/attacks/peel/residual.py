@@ -46,7 +46,7 @@ class Residual:
         self.values, self._errors = np.zeros((0, width)), np.zeros((0, width))
         self.copies = np.zeros(0)
         self._projection: tuple[Floats, Floats] | None = None
-        self._taken: Floats | None = None  # (R, F): how often each was taken out of each row
+        self._taken = np.zeros((rows, 0))  # (R, F): how often each was taken out of each row
         self.doubtful = np.zeros(rows, dtype=bool)  # rows with any such entry
         self.counts = system.counts.copy()
         self.sums = system.sums - system.counts[:, None] * system.cells.centre  # centred
@@ -75,7 +75,9 @@ class Residual:
         member = member * self.system.disclosed
         values = np.array([record.value for record in records])
         copies = np.array([record.copies for record in records])
-        self._shift(-member.T * copies, values)
+        taken = np.ascontiguousarray(member.T * copies)
+        self._shift(-taken, values)
+        self._taken = np.hstack([self._taken, taken])
         self.records += records
         self.member, self.doubt = np.vstack([self.member, member]), np.vstack([self.doubt, doubt])
         self.values, self.copies = np.vstack([self.values, values]), np.append(self.copies, copies)
@@ -89,7 +91,8 @@ class Residual:
             if not gone.isdisjoint(record.parents):
                 gone.add(record)
         out = np.array([record in gone for record in self.records])
-        self._shift(self.member[out].T * self.copies[out], self.values[out])
+        self._shift(self._taken[:, out], self.values[out])
+        self._taken = self._taken.compress(~out, axis=1)
         self.records = [record for record in self.records if record not in gone]
         self.member, self.doubt = self.member[~out], self.doubt[~out]
         self.values, self._errors, self.copies = (
@@ -100,14 +103,12 @@ class Residual:
         self.doubtful = self.doubt.any(axis=0)
 
     def _shift(self, weights: Floats, values: Floats) -> None:
-        self._projection = self._taken = None
+        self._projection = None
         self.counts = self.counts + weights.sum(axis=1)
         self.sums += sparse_if_large(weights) @ (values - self.system.cells.centre)
 
     def uses(self, combinations: Floats) -> Floats:
         """(C, F): how often each record was taken out of each combination of rows."""
-        if self._taken is None:
-            self._taken = np.ascontiguousarray(self.member.T * self.copies)
         return sparse_if_large(combinations) @ self._taken
 
     def errors(self, combinations: Floats, uses: Floats, through: Floats | None = None) -> Floats:
@@ -121,8 +122,7 @@ class Residual:
         own = np.outer(records, stated.per_record @ through) + np.outer(
             rows, stated.per_row @ through
         )
-        used = uses.any(axis=0)
-        return own + np.abs(uses[:, used]) @ self._projected_errors(through)[used]
+        return own + np.abs(uses) @ self._projected_errors(through)
 
     def _projected_errors(self, through: Floats) -> Floats:
         if self._projection is None or self._projection[0] is not through:
