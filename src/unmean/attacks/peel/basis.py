@@ -248,9 +248,8 @@ class Basis:
         for start in range(0, len(fresh), most):
             batch = fresh[start : start + most]
             picked = plainest[batch]
-            combinations = (stack[first[picked]] + stack[second[picked]] * signs[picked]) * flips[
-                picked
-            ]
+            combinations = stack[first[picked]] + stack[second[picked]] * signs[picked]
+            combinations = combinations * flips[picked]
             replaces = self._replaceable(first[picked] - len(rows))
             yield Combinations(
                 combinations.tocsr() if sparse.issparse(combinations) else combinations,

@@ -130,8 +130,10 @@ class Search:
         system = self.system
         if not self.basis.reduces:
             # Across runs of a large table it adds a few rows in a hundred, for most of the time.
+            # But nothing is called clean without it.
             one_run = system.tallies[0].run == system.tallies[-1].run
-            self.basis.reduces = one_run or system.size <= len(system.counts)
+            is_small = system.size <= len(system.counts)
+            self.basis.reduces = one_run or is_small or not self.residual.records
             return self.basis.reduces
         if self._may_reduce_deeply and len(self.residual.records) > self._deeply_reduced_at:
             self._deeply_reduced_at = len(self.residual.records)
