@@ -88,6 +88,14 @@ def test_a_rare_yes_gets_its_own_cluster_among_numbers():
     assert sum(np.ptp(centroids[:, 0]) > 1.8 for centroids in tries) >= 16
 
 
+def test_under_much_noise_numbers_are_not_split_as_if_yes_or_no():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(0, 0.1, (550, 30)) + np.where(rng.random((550, 1)) < 0.35, -0.3, -0.65)
+    best = KMeans(2, n_init=1, random_state=0).fit(rows).inertia_
+    costs = [tune_private.cost(rows, tune_private.centroids(rows, 2, 9, rng)) for _ in range(40)]
+    assert np.mean(costs) < 1.7 * best
+
+
 def test_the_noise_is_what_the_cost_pays_for():
     client = unmean.PrivateClient(np.empty((0, 3)), 1, ENDS)
     assert client.answer({"ask": "terms"})["rho"] == pytest.approx(RHO, rel=1e-3)

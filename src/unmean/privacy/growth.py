@@ -204,7 +204,9 @@ class Growth:
 
     def _split(self) -> None:
         """End from end of a yes/no feature, where that gains more than a guessed direction."""
-        variances = np.maximum(self._half_range**2 - self._centroids**2, 0) * self._shapes.yes_no
+        # Such a split of a number is a waste, and under much noise any might be yes/no.
+        yes_no = np.where(self._shapes.yes_no > 1 / 2, self._shapes.yes_no, 0)
+        variances = np.maximum(self._half_range**2 - self._centroids**2, 0) * yes_no
         variances = np.minimum(variances, self._squares[:, None])
         gains = self._counts[:, None] * variances
         rest = self._counts * np.maximum(self._squares - variances.sum(axis=1), self._squares / 4)
