@@ -28,6 +28,7 @@ _MOST_BATCHES, _ROWS_A_BATCH = 12, 500
 _MANY_PARTNERS = 24
 _FEW_ROWS = 100
 _MANY_ROWS = 1000  # differences of two then give most records, and surer ones than reduction does
+_MANY_FEATURES = 32  # the sums then measure length well, so reduction gets far
 _CELLS_PER_STEP = 1 << 20  # combinations times rows and features
 
 Watch = Callable[["Search", Candidates, Floats], None]  # is shown each table of signals at sight
@@ -129,11 +130,12 @@ class Search:
     def _reduce_further(self) -> bool:
         system = self.system
         if not self.basis.reduces:
-            # Across runs of a large table it adds a few rows in a hundred, for most of the time.
-            # But nothing is called clean without it.
+            # Across runs of a long, narrow table it adds a few rows in a hundred, for most of the
+            # time. But nothing is called clean without it.
             one_run = system.tallies[0].run == system.tallies[-1].run
-            is_small = system.size <= len(system.counts)
-            self.basis.reduces = one_run or is_small or not self.residual.records
+            rows, features = system.sums.shape
+            pays = one_run or system.size <= rows or features >= _MANY_FEATURES
+            self.basis.reduces = pays or not self.residual.records
             return self.basis.reduces
         if self._may_reduce_deeply and len(self.residual.records) > self._deeply_reduced_at:
             self._deeply_reduced_at = len(self.residual.records)
