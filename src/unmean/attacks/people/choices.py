@@ -163,20 +163,25 @@ def _separating_weights(program: Program, deadline: float) -> Floats:
     from scipy.optimize import linprog  # slow to import
 
     count, equations = program.changes.shape
-    once = sparse.vstack([program.changes.T, program.ownership])
+    small, several = 0.5 / count, np.bincount(program.owners) > 2
+    once = sparse.vstack([program.changes.T, program.ownership[np.flatnonzero(several)]], "csc")
+    # An owner of two options needs no equation, which halves the time: the first's small share is
+    # the last stretch of the second's.
+    paired = ~several[program.owners]
+    first = paired & (np.diff(program.owners, prepend=-1) > 0)
+    shares = once[:, np.append(np.arange(count) + first, np.flatnonzero(~first))]
+    beyond = np.where(paired, program.weights[program.owners] - 2 * small, np.inf)[~first]
+    share_bounds = np.column_stack([np.zeros(shares.shape[1]), np.append([small] * count, beyond)])
     for least in (0, LP_SLACK):
         slack = np.where(program.error > LP_SLACK / 100, program.error, 0) + least
         loose = np.flatnonzero(slack)
-        bounds = np.zeros((2 * count + len(loose), 2))
-        bounds[:count, 1], bounds[count : 2 * count, 1] = 0.5 / count, np.inf
-        bounds[2 * count :] = np.outer(slack[loose], [-1, 1])
-        slacks = sparse.eye_array(once.shape[0], format="csc")[:, loose]
         result = linprog(
-            -1.0 * (np.arange(len(bounds)) < count),
-            A_eq=sparse.hstack([once, once, slacks]),
-            b_eq=np.append(program.target, program.weights),
-            bounds=bounds,
-            options={"time_limit": max(0, deadline - time.monotonic())},
+            np.pad(np.where(first, 1.0, -1.0), (0, len(beyond) + len(loose))),
+            A_eq=sparse.hstack([shares, sparse.eye_array(once.shape[0], format="csc")[:, loose]]),
+            b_eq=np.append(program.target, program.weights[several]),
+            bounds=np.vstack([share_bounds, np.outer(slack[loose], [-1, 1])]),
+            # Presolving takes the round-off in dependent equations for a contradiction.
+            options={"presolve": False, "time_limit": max(0, deadline - time.monotonic())},
         )
         if result.status == 0:
             return -result.eqlin.marginals[:equations]
