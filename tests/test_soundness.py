@@ -33,6 +33,7 @@ HARD_CASES = {
     "a first round without centroids": 506506,
     "copies under a declared grouping": 506447,
     "four copies, with labels": 500634,
+    "copies on a grid that passes for rounding": 918330,
     "a mean of rows that share their categories": 703225,
     "two decimals beside an outlier": 700036,
     "float32 means beside an outlier": 704804,

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from unmean.arrays import Floats
+from unmean.attacks.equations.spelling import last_places
 from unmean.attacks.equations.system import System
 from unmean.attacks.merging import joined
 from unmean.attacks.peel.bounds import member_bounds
@@ -17,7 +18,7 @@ from unmean.attacks.peel.residual import Evidence, Peeled
 from unmean.attacks.peel.risk import calibrated_judge, stratum
 from unmean.findings import Finding, Grade, GroupSum, Recovery, Term
 from unmean.findings.model import scaled, timed_out, unfinished
-from unmean.precision import NARROW_SHARE
+from unmean.precision import GRID_SLACK, NARROW_SHARE
 
 _TIMED_OUT = "The search reached its time limit; more may be recoverable."
 _ROUNDOFF_MARGIN = 4  # round-off is partly measured, so a reported bound keeps well outside it
@@ -174,7 +175,7 @@ def members_of(system: System, group: GroupSum, error: Floats, repeats: Repeats)
     reach = np.abs(np.maximum(group.upper - group.mean, group.mean - group.lower))
     meet = reach <= 4 * group.size * error
     if group.grade == "guess" or not (meet | (reach <= NARROW_SHARE * system.scale)).all():
-        gridded = system.domain.resolves(group.size * error).any()
+        gridded = system.domain.resolves(group.size * error).any() or _is_short(system, group.mean)
         grouped = system.group_size and system.grouping_is_sure
         risk = 1 if grouped or not gridded else repeats.risk(group.mean, error, group.size)
         if risk >= SURELY_DIFFERENT:
@@ -191,3 +192,9 @@ def members_of(system: System, group: GroupSum, error: Floats, repeats: Repeats)
         exact=member.exact and bool((meet | system.domain.fixes(value, bound)).all()),
     )
     return [member] * (1 if system.resampled else group.size)
+
+
+def _is_short(system: System, mean: Floats) -> bool:
+    """With no more decimals than the sums, which may be on a grid where they seem rounded."""
+    steps = mean / last_places(system.sums)
+    return bool((np.abs(steps - np.round(steps)) < GRID_SLACK).all())
