@@ -26,17 +26,16 @@ from unmean.attacks.peel.passes import search_all
 from unmean.tasks import Workers
 
 DEPTH, TREES, ROWS_A_TREE = 5, 160, 30_000
-LEARNING_RATE, FINER = (
-    0.15,
-    2.5,
-)  # the second model is asked seldom, so it can take more and smaller steps
+LEARNING_RATE = 0.15
+FINER = 2.5  # the second model is asked seldom, so it can take more and smaller steps
 MOST_PER_STUDY = 50  # so that a few large studies do not outweigh the many small ones
 MOST_TESTED = 10  # the same, for the cut-offs
-FURTHER_HELD_OUT = {"no centroids": 0.375, "one round a run": 0.75}  # chance brings too few
+# Chance brings too few of these.
+FURTHER_HELD_OUT = {"no centroids": 0.375, "one round a run": 0.75, "local steps": 0.75}
 ASKED_IN_TURN = (*FURTHER_HELD_OUT, *[None] * 6)  # likewise, for the fit
 # Far under 1%, since the hardest kinds of table are wrong several times as often as the average.
 # Without centroids there are few checks, and so low a share would leave no finding.
-WRONG_SHARES = dict(zip(risk.STRATA, (0.002, 0.0025, 0.0075, 0.005), strict=True))
+WRONG_SHARES = dict(zip(risk.STRATA, (0.002, 0.0025, 0.0075, 0.005, 0.0075), strict=True))
 CONFIDENCE = 0.95
 CUT_OFFS = np.geomspace(0.002, 0.2, 41).round(5)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from unmean.attacks.equations.alignment import after_own_steps
 from unmean.attacks.equations.fit import systems_of
 from unmean.attacks.equations.spelling import Precisions
 from unmean.attacks.equations.system import System
@@ -109,8 +110,9 @@ def study(seed, stratum=None):
     # One client of several sees fewer of the records.
     own = rng.random(len(values)) < (rng.uniform(0.15, 0.5) if rng.random() < 0.3 else 1)
     own[:3] = True
-    local = stratum == "no centroids" and rng.random() < 0.5
-    protocol = protocol_named(f"local:{rng.integers(2, 6)}" if local else "lloyd")
+    local = stratum == "local steps" or (stratum == "no centroids" and rng.random() < 0.25)
+    steps = int(rng.integers(2, 6)) if local else 1
+    protocol = protocol_named(f"local:{steps}" if local else "lloyd")
     holdings = {"own": own & (weights > 0), "others": ~own & (weights > 0)}
     sites = tuple(
         Site(name, np.flatnonzero(held), values[held], weights[held])
@@ -131,6 +133,8 @@ def study(seed, stratum=None):
         return None
     if last_only:
         tallies = list({tally.run: tally for tally in tallies}.values())
+    elif stratum == "local steps":
+        tallies = [replace(after_own_steps(tally, steps), stepped=True) for tally in tallies]
     elif stratum or rng.random() < 0.15:
         tallies = [replace(tally, centroids=None, basis="unknown") for tally in tallies]
     systems, _ = systems_of(tallies, transcript.header, precisions.of("centroids"))

@@ -9,6 +9,7 @@ import numpy as np
 from unmean.attacks.direct.labels import has_usable_labels, solve_labels
 from unmean.attacks.direct.rough import rough_guesses
 from unmean.attacks.direct.slabs import read_slabs, slicing_direction
+from unmean.attacks.equations.alignment import after_own_steps
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.fit import systems_of
 from unmean.attacks.equations.spelling import Precisions, last_places
@@ -50,8 +51,12 @@ class Context:
         """After steps of its own, a client no longer assigns to the server's centroids."""
         if self.variant.steps == 1:
             return tally
-        if self.variant.steps < np.inf or tally.party is None:
+        if tally.party is None:
             return replace(tally, centroids=None, basis="unknown")
+        if self.variant.steps < np.inf:
+            tally = tally.without_lost_clusters()
+            stepped = after_own_steps(tally, self.variant.steps)
+            return replace(stepped, stepped=tally.centroids is not None)
         means = tally.sums / np.where(tally.counts > 0, tally.counts, np.nan)[:, None]
         return replace(tally, centroids=means, basis="assumed")
 

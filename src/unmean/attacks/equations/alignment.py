@@ -11,6 +11,8 @@ from unmean.findings import Recovery
 from unmean.findings.model import misfit, remark
 from unmean.precision import Precision
 
+_STEP_RATIO = 0.6  # of a Lloyd step to the one before, roughly
+_USUAL_STEPS = 3
 _RELOCATED = (
     "An empty cluster was moved onto a row, which was then sent raw as its sum, as scikit-learn "
     "and oneDAL do."
@@ -53,16 +55,26 @@ def with_checked_centroids(
         )
     if "assumed" in refuted:
         remarks += misfit("The centroids are not given, and are not the last round's plain means.")
-    checked = []
-    for new, old in zip(aligned, tallies, strict=True):
-        if new is None:
-            means = old.sums / np.maximum(old.counts, 1)[:, None]
-            spare = means[old.counts > 0].mean(axis=0)
-            new = replace(
-                old, centroids=np.where(old.counts[:, None] > 0, means, spare), basis="unknown"
-            )
-        checked.append(replace(new, basis="unknown") if old.basis in refuted else new)
+    checked = (
+        after_own_steps(new or old, _USUAL_STEPS)
+        if new is None or old.basis in refuted - {"unknown"}
+        else new
+        for new, old in zip(aligned, tallies, strict=True)
+    )
     return tuple(checked), remarks
+
+
+def after_own_steps(tally: Tally, steps: float) -> Tally:
+    """With about the centroids of the last of so many steps: the means, drawn back towards the
+    start by that step's share of the way."""
+    filled = tally.counts[:, None] > 0
+    means = tally.sums / np.maximum(tally.counts, 1)[:, None]
+    start = tally.centroids
+    if start is None:
+        start = np.where(filled, means, means[filled[:, 0]].mean(axis=0))
+    share = _STEP_RATIO ** (steps - 1) * (1 - _STEP_RATIO) / (1 - _STEP_RATIO**steps)
+    centroids = np.where(filled, means + share * (start - means), start)
+    return replace(tally, centroids=centroids, basis="unknown")
 
 
 def _misplaced(tally: Tally, errors: SumErrors, precision: Precision) -> tuple[Mask, Ints]:

@@ -31,6 +31,7 @@ class Tally:
     centroids: Floats | None
     source: tuple[str, int]  # the field and the round of the line that the sums came from
     basis: Basis = "stated"
+    stepped: bool = False  # they are worked out from where the sender's own steps began
     precision: Precision = Precision()  # of the sums
     mean_rounding: float = 0.0  # of the means that they were made from
     roundings: int = 1  # how many senders' sums these are made of

@@ -16,7 +16,7 @@ import numpy as np
 from unmean.arrays import Floats
 from unmean.attacks.equations.system import System
 
-STRATA = ("centroids and range", "centroids", "no centroids", "one round a run")
+STRATA = ("centroids and range", "centroids", "no centroids", "one round a run", "local steps")
 _MOST_BLUR = 0.15  # of the distance between centroids; rounded further, they tell little
 
 
@@ -30,6 +30,8 @@ class Judge:
 def stratum(system: System) -> str:
     """Findings are surer with more checks, so each case has its own cut-off."""
     cells = system.cells
+    if all(tally.stepped for tally in system.tallies) and not system.precision.is_coarse:
+        return "local steps"
     if not cells.known.any() or cells.error > _MOST_BLUR * cells.usual_spacing:
         return "no centroids"
     if len({tally.run for tally in system.tallies}) == len(system.tallies):
