@@ -26,7 +26,7 @@ FAULTS = {
     "cleaner by a defence": "a declared defence does",
 }
 CHANGES = {
-    "refuted": "UNCONFIRMED turns clean, its guesses being false,",
+    "refuted": "a verdict turns clean, all its findings being false,",
     "leak lost": "LEAK gives way to another verdict",
 }
 DECLARED = ("group:2", "group:3", "round:0", "round:2", "dp:1", "min-size:5", "final-only")
@@ -74,7 +74,7 @@ def judged(seed):
     way, less, more = _pair(case, result, seed)
     counted[f"compared by a {way}"] += 1
     if more.is_clean and not less.is_clean and _was_read(less):
-        refuted = way != "defence" and _had_only_false_guesses(less, case.rows)
+        refuted = way != "defence" and _had_only_false_rows(less, case.rows)
         counted[f"{'refuted' if refuted else 'cleaner'} by a {way}"] += 1
     counted[f"leak lost by a {way}"] += less.leaks and not more.leaks
     return (case.kind, case.view, case.fault), counted
@@ -145,13 +145,12 @@ def _was_read(result):
     return not result.verdict.startswith("INCONCLUSIVE")
 
 
-def _had_only_false_guesses(result, rows):
+def _had_only_false_rows(result, rows):
     def is_right(one):
         return is_row(one, rows) or (one.error_bound is not None and rows_within(one, rows).any())
 
-    return result.verdict.startswith("UNCONFIRMED") and not any(
-        map(is_right, result.views[0].guesses)
-    )
+    records = result.views[0].records
+    return bool(records) and not any(map(is_right, records))
 
 
 def recall(task):

@@ -1,4 +1,4 @@
-"""Names for the array types in use, and a quick way to multiply mostly empty ones."""
+"""Names for the array types in use, and the few array operations that NumPy lacks."""
 
 from typing import Any
 
@@ -26,3 +26,9 @@ def sparse_if_large(matrix: Any) -> Any:
 
 def dense(matrix: Any) -> Floats:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def spans(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
+    """Many ranges end to end: which range each number is from, and the numbers."""
+    which = np.repeat(np.arange(len(starts)), lengths)
+    return which, np.arange(len(which)) + (starts + lengths - np.cumsum(lengths))[which]

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unmean.arrays import Floats, Ints, Mask
+from unmean.arrays import Floats, Ints, Mask, spans
 
 _LEAST_OVERLAP = 0.25
 
@@ -42,6 +42,7 @@ class Overlaps(NamedTuple):
 
 
 def of_vectors(counts: Floats, gram: Floats) -> Overlaps:
+    """Most pairs share too little, and are left out at once."""
     lengths = gram.diagonal()
     overlap = np.abs(gram) > _LEAST_OVERLAP * np.minimum.outer(lengths, lengths)
     first, second = np.divmod(np.flatnonzero(overlap), max(1, len(gram)))
@@ -75,6 +76,5 @@ def near_counts(counts: Floats, most_apart: int) -> tuple[Ints, Ints]:
     """The smaller and the larger of all pairs that differ, by no more than that."""
     order = np.argsort(counts, kind="stable")
     start, end = (np.searchsorted(counts[order], counts + gap, "right") for gap in (0, most_apart))
-    smaller = np.repeat(np.arange(len(counts)), end - start)
-    shifts = np.repeat(end - np.cumsum(end - start), end - start)
-    return smaller, order[np.arange(len(smaller)) + shifts]
+    smaller, larger = spans(start, end - start)
+    return smaller, order[larger]

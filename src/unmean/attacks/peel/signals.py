@@ -212,7 +212,7 @@ def in_hindsight(found: list[Peeled], residual: Residual, basis: Basis, spread: 
         "confirmations": (relations @ member.T != 0).sum(axis=0) - children[chosen],
         "children": children[chosen],
         "contests": [record.contests for record in found],
-        **twin_signals(residual.values[chosen], offsets, member, relations, system, spread),
+        **twin_signals(basis.embedded_records[chosen], offsets, member, relations, system, spread),
         "final_left": system.size - residual.copies.sum(),
         "copies": residual.copies[chosen],
         "copied_share": np.mean(residual.copies[chosen] > 1),

@@ -61,7 +61,9 @@ class Spread:
         if len(cells.centre) > _SKETCH_WIDTH:
             count = _SAMPLE_POINTS[0]  # in many dimensions, length tells more than place does
         self._system, self._rng = system, rng
-        self._movers = movers[rng.permutation(len(movers))[:_SKETCH_WIDTH]]
+        some = movers[rng.permutation(len(movers))[:_SKETCH_WIDTH]]
+        self._root = np.linalg.qr(some, mode="r") / np.sqrt(len(some))  # of their covariance
+        self._trust = len(some) / (len(some) + 8)
         self._own_deviation = np.where(self.varying, deviation, 0)
         samples = self.points(count)
         distances = np.sqrt(cells.squared_distances(samples), dtype=np.float64)
@@ -72,11 +74,9 @@ class Spread:
 
     def points(self, count: int) -> Floats:
         """Fresh sample points."""
-        system, rng, movers = self._system, self._rng, self._movers
-        root = np.linalg.qr(movers, mode="r") / np.sqrt(len(movers))  # of their covariance
+        system, rng, root, trust = self._system, self._rng, self._root, self._trust
         shared = rng.standard_normal((count, len(root))) @ root
         own = rng.standard_normal(shared.shape) * self._own_deviation
-        trust = len(movers) / (len(movers) + 8)
         filled = system.counts > 0
         odds = system.counts[filled] / system.counts.sum()
         around = system.usual_means[filled][rng.choice(len(odds), count, p=odds)]

@@ -36,7 +36,7 @@ class Places:
 
 
 def twin_signals(
-    values: Floats,
+    embedded: Floats,
     offsets: Floats,
     member: Floats,
     relations: Any,
@@ -44,9 +44,8 @@ def twin_signals(
     spread: Spread,
 ) -> dict[str, Floats]:
     """The odds of three records to one, were they Poisson in number and normal in place.
-    `offsets` are from the means of each record's clusters."""
+    `embedded` is in the spread's metric; `offsets` are from the means of a record's clusters."""
     alike, opposite = _twins(member, relations, system, spread)
-    embedded = (values - system.cells.centre) @ spread.metric
     local = embedded - offsets @ spread.metric
     of_one = alike.centres(local)
     of_three = 2 * of_one - opposite.centres(local)

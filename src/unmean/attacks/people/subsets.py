@@ -6,7 +6,7 @@ from math import comb
 
 import numpy as np
 
-from unmean.arrays import Floats, Ints, Mask
+from unmean.arrays import Floats, Ints, Mask, spans
 from unmean.precision import FLOAT64, NEGLIGIBLE
 
 _MOST_BITS = 28
@@ -88,8 +88,7 @@ class Subsets:
         hits = np.searchsorted(right_marks, wanted + slack, "right") - first
         if hits.sum() > _MOST_MATCHES:
             return np.empty((0, size), dtype=int), False
-        left = np.repeat(np.arange(len(lefts)), hits)
-        right = np.arange(hits.sum()) + np.repeat(first - np.cumsum(hits) + hits, hits)
+        left, right = spans(first, hits)
         found = np.hstack([lefts[left], rights[right]])[lefts[left, -1] < rights[right, 0]]
         fits = (np.abs(self._points[found].sum(axis=1) - size * mean) <= self._error).all(axis=1)
         return found[fits], count == everyone
@@ -97,11 +96,10 @@ class Subsets:
     def _sorted(self, among: Ints, size: int) -> tuple[Ints, Floats]:
         """All subsets of that size, by their marks."""
         own = marks = self._marks[among]
-        columns = [np.arange(len(among))]
+        columns: list[Ints] = [np.arange(len(among))]
         for _ in range(size - 1):
-            later = len(among) - 1 - columns[-1]
-            added = np.arange(later.sum()) + np.repeat(len(among) - np.cumsum(later), later)
-            columns = [*(np.repeat(column, later) for column in columns), added]
-            marks = np.repeat(marks, later) + own[added]
+            grown, added = spans(columns[-1] + 1, len(among) - 1 - columns[-1])
+            columns = [*(column[grown] for column in columns), added]
+            marks = marks[grown] + own[added]
         order = np.argsort(marks)
         return np.array([among[column[order]] for column in columns]).T, marks[order]
