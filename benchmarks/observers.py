@@ -10,6 +10,7 @@ from functools import partial
 import foreign
 import numpy as np
 import pandas as pd
+import rounded_program
 from common import print_table, seconds, share
 from people import COHORTS, cohort
 from soundness import attacked, gathered, is_row
@@ -78,6 +79,28 @@ def secrets(workers, seeds):
                 for name, _, plan, start, view in [key]
             ],
         )
+
+
+def _beside_baseline(task):
+    plan, start, seed = task
+    table, secret, run = cohort("trial"), COHORTS["trial"].secrets, {"init": start, "seed": seed}
+    transcript = unmean.simulate(
+        table, PLANS[plan], client_column="site", standardize=True, view="clients", **run
+    )
+    ours = audited(table, PLANS[plan], secret, **run).secrets.right
+    theirs = rounded_program.all_right(table, secret, transcript)
+    return (plan, start), Counter(ours=ours, theirs=theirs, behind=ours < theirs)
+
+
+def baseline(workers, seeds):
+    tasks = [(plan, start, seed) for plan in PLANS for start in STARTS for seed in seeds]
+    print_table(
+        ["three secrets of the trial", "start", "all right", "by the baseline", "seeds behind it"],
+        [
+            [*key, *(f"{one[who] / len(seeds):.0f}" for who in ("ours", "theirs")), one["behind"]]
+            for key, one in gathered(workers.map("", _beside_baseline, tasks)).items()
+        ],
+    )
 
 
 def _grouped(task):
@@ -320,7 +343,7 @@ def speed(workers, seeds):
 def main():
     parts = {
         part.__name__: part
-        for part in (secrets, grouping, dishonest, releases, outside, noise, speed)
+        for part in (secrets, baseline, grouping, dishonest, releases, outside, noise, speed)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=5)

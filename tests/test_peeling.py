@@ -229,8 +229,17 @@ def test_a_long_system_is_searched_in_windows(write_lines, monkeypatch):
 @pytest.mark.parametrize("ks", [(12,), (3, 4, 5)])
 def test_many_rows_are_compared_in_pairs_before_they_are_reduced(write_lines, monkeypatch, ks):
     monkeypatch.setattr(search, "_MANY_ROWS", 10)
+    before, reduce_further = [], search.Search._reduce_further
+
+    def watched(self):
+        before.append((self.basis.reduces, len(self.residual.records)))
+        return reduce_further(self)
+
+    monkeypatch.setattr(search.Search, "_reduce_further", watched)
     lines = study(WINE, ks)
     assert_nearly_all(recovered(write_lines(totals(lines), **bounds(WINE))), lines, WINE, 0.85)
+    reduced, found = before[0]
+    assert not reduced and found > 5
 
 
 def test_a_search_out_of_time_says_that_it_is_incomplete():

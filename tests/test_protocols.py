@@ -2,17 +2,22 @@
 
 import json
 import subprocess
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import foreign
 import foreign_protocols
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 from sklearn.cluster import MiniBatchKMeans
 from sklearn.datasets import load_breast_cancer, load_wine
 from soundness import attacked, graded, rows_within
 
 import unmean
+from unmean.attacks.equations.alignment import after_own_steps
+from unmean.attacks.equations.tallies import Tally
 from unmean.platforms import PLATFORMS
 
 WINE = load_wine().data
@@ -40,7 +45,28 @@ def test_an_outside_loop_gives_away_what_it_determines(protocol, declared):
         case = outside(protocol, declared, seed)
         ceiling += len((foreign.by_subtraction if "batch" in protocol else foreign.ceiling)(case))
         found += len(leaked_rows(attacked(case.text()), case.rows))
-    assert found >= (0.35 if "local" in protocol else 0.75) * ceiling > 0
+    assert found >= (0.6 if "local" in protocol else 0.75) * ceiling > 0
+
+
+def test_the_last_local_step_is_placed_better_than_by_its_means():
+    case = outside("local:3")
+    points, misplaced = (case.rows - case.header["offset"]) / case.header["scale"], Counter()
+    for line, member in zip(case.lines, case.members, strict=True):
+        own, counts = member.any(axis=0), line["counts"]
+        tally = Tally(
+            run=0,
+            round=0,
+            party="a",
+            counts=counts,
+            sums=member @ points,
+            centroids=line["centroids"],
+            source=("sums", 0),
+        )
+        for start in ("stated", None):
+            given = tally if start else replace(tally, centroids=None)
+            nearest = cdist(points[own], after_own_steps(given, 3).centroids).argmin(axis=1)
+            misplaced[start] += (nearest != member[:, own].argmax(axis=0)).sum()
+    assert misplaced["stated"] < 0.7 * misplaced[None]
 
 
 @pytest.mark.parametrize("how", foreign_protocols.BLURS)

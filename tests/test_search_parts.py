@@ -2,13 +2,18 @@
 
 from itertools import product
 
+import generated
 import numpy as np
 import pytest
 from scipy import sparse
 
 from unmean.attacks.equations.cells import Cells, Paths
+from unmean.attacks.peel.basis import Basis
 from unmean.attacks.peel.overlaps import near_counts, of_rows, packed
+from unmean.attacks.peel.residual import Residual
+from unmean.attacks.peel.spread import Spread
 from unmean.attacks.peel.ties import settle_ties
+from unmean.attacks.people.choices import Choices, possible, undecided
 from unmean.precision import Precision
 
 
@@ -56,3 +61,30 @@ def test_a_mover_is_put_across_in_all_the_rounds_that_a_relation_ties_together()
     changes = np.eye(12)[:-2] - np.eye(12)[2:]
     settle_ties(paths, changes[:1], changes[2:])
     assert paths.rows.tolist() == [[0, 3, 5, 7, 9, 11]]
+
+
+@pytest.mark.parametrize(("deadline", "reduced"), [(0, False), (np.inf, True)])
+def test_a_basis_is_reduced_only_while_there_is_time(deadline, reduced):
+    system = generated.study([9, 11]).system
+    basis = Basis(Residual(system, system.counts, []), Spread(system))
+    before = basis.vectors.copy()
+    basis.refresh(deadline)
+    assert (basis.vectors != before).any() == reduced
+
+
+@pytest.mark.parametrize("sizes", [[2], [3], [2, 3]], ids=["two options", "three", "mixed"])
+def test_every_option_that_the_linear_program_pins_is_ruled_out(rng, sizes):
+    """Too many owners bear on each row for trying their sums."""
+    counts = rng.choice(sizes, 120)
+    owners, taken = np.repeat(np.arange(120), counts), np.cumsum(counts) - counts
+    taken[:30] += 1
+    member, units = rng.random((len(owners), 12)) < 0.5, rng.normal(size=(len(owners), 6))
+    member[taken[:60]] = False
+    # Half of the owners could only add to a column that nothing else lessens.
+    units[:, 0] = np.where(owners < 60, np.abs(units[:, 0]), 0)
+    member[owners >= 60, 3:] = False
+    target = member[taken].T @ units[taken]
+    choices = Choices(owners, sparse.csr_array(member * 1.0), units, target, 1e-9 + 0 * target)
+    alive = possible(choices, np.inf)
+    assert alive[taken].all() and 60 <= (~alive).sum() < len(owners) - 120
+    assert not (alive & ~undecided(choices, taken, np.inf)).any()
