@@ -48,6 +48,16 @@ def test_an_outside_loop_gives_away_what_it_determines(protocol, declared):
     assert found >= (0.6 if "local" in protocol else 0.75) * ceiling > 0
 
 
+def test_a_batch_gives_away_a_row_that_no_second_batch_bears_out():
+    by_odds = []
+    for seed in range(1, 5):
+        case = outside("mini-batch:32", seed=seed)
+        found = attacked(case.text()).views[0].leaked
+        by_odds += [rows_within(one, case.rows).any() for one in found if "leans" in one.reason]
+    assert len(by_odds) >= 3
+    assert all(by_odds)
+
+
 def test_the_last_local_step_is_placed_better_than_by_its_means():
     case = outside("local:3")
     points, misplaced = (case.rows - case.header["offset"]) / case.header["scale"], Counter()

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from unmean import clock
+from unmean.attacks.by_protocol.batch_odds import Scatter
 from unmean.attacks.by_protocol.batches import from_batches
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.fit import FRACTIONAL, NOISY
@@ -25,13 +26,14 @@ from unmean.transcript.knowledge import Knowledge
 
 def solved(series: Series, reading: Reading, context: Context) -> tuple[Recovery, Counter[Unused]]:
     recovery, unused, noisy = Recovery(), Counter[Unused](), []
+    scatter = Scatter(series[party] for party in _senders(series, reading))
     for party in _senders(series, reading):
         if clock.is_late():
             recovery += timed_out(
                 "Not attacked: some senders' lines, as the time limit was reached."
             )
             break
-        if (sampled := from_batches(series[party], context)) is not None:
+        if (sampled := from_batches(series[party], context, scatter)) is not None:
             recovery = joined(recovery, sampled)
             continue
         found, left = solve(series[party], context)
