@@ -98,7 +98,8 @@ def test_a_list_column_is_features_and_a_binary_id_is_hexadecimal(tmp_path):
     assert (table.features, table.id(1)) == (("e[0]", "e[1]"), "0xff01")
     assert table.values.tolist() == PLAIN.values.tolist()
     with pytest.raises(unmean.InputError, match="different lengths: 2 in row 0, and 1 in row 5"):
-        read(frame.assign(e=[*vectors[:5], np.ones(1)]))
+        read(ragged := frame.assign(e=[*vectors[:5], np.ones(1)]))
+    assert read(ragged, columns="other").features == ("other",)
 
 
 def test_a_folder_gives_its_keys_whatever_the_files_types_and_order(tmp_path):
@@ -135,8 +136,9 @@ def book():
     return book
 
 
-def test_a_cover_sheet_is_passed_over(tmp_path, book):
-    book.create_sheet("About", 0).append(["Exported for", "the ethics board"])
+@pytest.mark.parametrize("line", [["Exported for", "the ethics board"], ["Patients", 6]])
+def test_a_cover_sheet_is_passed_over(tmp_path, book, line):
+    book.create_sheet("About", 0).append(line)
     book.save(tmp_path / "t.xlsx")
     assert_plain(table := read(tmp_path / "t.xlsx"))
     assert table.notices == ("Read the sheet 'Patients'; --sheet chooses another.",)

@@ -9,6 +9,8 @@ import reference
 from sklearn.datasets import load_wine
 
 import unmean
+from unmean.data.releases import ordered_releases
+from unmean.workflows.surveying import as_reached
 
 WINE = load_wine().data
 
@@ -61,6 +63,19 @@ def test_a_published_cluster_whose_members_share_a_rare_value_is_not_clean(write
     assert verdict.startswith("EXPOSED") and "All 4 members" in verdict and "addiction" in verdict
 
 
+def test_the_grid_counts_the_members_of_such_a_cluster(write_lines):
+    line = {"round": 0, "counts": [4, 3, 93], "means": [[41.25, 1], [20, 1], [50.5, 0]]}
+    result = unmean.attack(write_lines([line], lower=[18, 0], upper=[90, 1], step=[1, 1]))
+    assert as_reached(result.views[0]).people == 7
+
+
+def test_the_grid_gives_a_dishonest_server_the_rounds_that_it_was_compared_on():
+    options = {"view": "dishonest", "defence": "min-size:3", "repeats": 1}
+    sized = unmean.defend(WINE[:, :3], 2, **options).defences[1]
+    (reached,) = (one for one in sized.against if one.name == "dishonest")
+    assert reached.rows >= sized.recovered > 40
+
+
 def test_published_runs_can_be_subtracted():
     view = unmean.audit(WINE, "2..6", restarts=4, view="final", repeats=1).views[0]
     assert len(view.recovered) >= 0.8 * view.ceiling > 0 and view.wrong == 0
@@ -89,6 +104,28 @@ def test_each_new_row_is_read_from_two_releases(defence, months):
     options = {"release_column": "month", "client_column": "site", "defence": defence}
     view = unmean.audit(table, 2, view="clients", repeats=1, **options).views[0]
     assert {0, 1} <= {finding.row for finding in view.recovered} and view.wrong == 0
+
+
+@pytest.mark.parametrize(
+    "ordered",
+    [("Nov-23", "Dec-23", "Jan-24"), ("Dec 23", "Jan 24"), ("Dec", "Jan"), ("Mar 22", "Apr 05")],
+)
+def test_months_are_put_in_order(ordered):
+    assert ordered_releases(np.array(ordered[::-1]))[0] == ordered
+
+
+@pytest.mark.parametrize(("apart", "grade"), [(100, "likely"), (4, "guess")])
+def test_joiners_are_parted_by_the_published_clusters(write_lines, apart, grade):
+    rng = np.random.default_rng(0)
+    rows = rng.uniform(-1, 1, (80, 4)) + apart * np.eye(4)[np.arange(80) % 4]
+    lines = [
+        {"release": size, "round": 0, "counts": [size] * 4}
+        | {"means": rows.reshape(20, 4, 4)[:size].mean(axis=0)}
+        for size in (19, 20)
+    ]
+    found = unmean.attack(write_lines(lines, version=2)).views[0].records
+    assert sorted(reference.rows_of(found, rows)) == [76, 77, 78, 79]
+    assert {one.grade for one in found} == {grade}
 
 
 @pytest.mark.parametrize("labelled", [True, False])

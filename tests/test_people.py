@@ -79,6 +79,47 @@ def test_known_rows_are_subtracted_and_unlock_the_others(people, recorded):
     assert {0, 1} <= set(found) - set(plain) and None not in found
 
 
+def published(people, write_lines, **header):
+    """Three clusters of one size, which look like groups."""
+    rows = people.to_numpy()[:90] + np.outer(np.arange(90) % 3, [20, 0, 0, 0, 0])
+    means = rows.reshape(30, 3, 5).mean(axis=0)
+    line = {"round": 0, "centroids": means, "counts": [30] * 3, "means": means}
+    return write_lines([line], features=NAMES, **header), pd.DataFrame(rows, columns=NAMES)
+
+
+def test_all_rows_but_one_give_away_the_last_and_who_took_part(people, write_lines):
+    path, table = published(people, write_lines)
+    (last,) = unmean.attack(path, known=table[1:]).views[0].recovered
+    np.testing.assert_allclose(last.values, table.iloc[0], atol=1e-9)
+    told = unmean.attack(path, known=pd.concat([table, people[90:91]])).views[0].inferred
+    assert [one.value for one in told] == [True] * 90 + [False]
+
+
+def test_declared_grouping_does_not_hide_the_last_row(people, write_lines):
+    path, table = published(people, write_lines, defences=["group:3"])
+    result = unmean.attack(path, known=table[1:])
+    assert any(np.allclose(one.values, table.iloc[0]) for one in result.views[0].records)
+    assert not (result.is_clean or unmean.attack(path, known=table).is_clean)
+
+
+def test_each_recovered_row_of_a_known_person_is_linked(people, recorded):
+    known = people.assign(smoker=people.smoker.where(people.index % 2 == 1))
+    result = unmean.attack(recorded(people), known=known)
+    view = result.views[0]
+    assert [one.person for one in view.recovered] == reference.rows_of(
+        view.recovered, people.to_numpy()
+    )
+    smoking = {one.person for one in view.inferred if one.feature}
+    assert view.secrets.took_part > len(smoking) > 0
+    assert f"a secret (smoker) of {len(smoking)} of" in result.verdict
+
+
+def test_rounded_values_do_not_make_members_absent(people, recorded):
+    result = unmean.attack(recorded(people), known=people.round(1))
+    assert not any(one.value is False for one in result.views[0].inferred)
+    assert "fewer digits" in " ".join(result.notices)
+
+
 def test_membership_is_told_rightly_or_not_at_all(people, recorded):
     told = unmean.attack(recorded(people[:90]), known=people).views[0].inferred
     assert {one.value for one in told} == {True, False}
@@ -97,7 +138,8 @@ def test_people_who_only_may_be_in_the_study_get_no_proof(people, recorded):
         (lambda known: known[:0], "no people in it"),
         (lambda known: known.add_prefix("my "), "none of its headings"),
         (lambda known: known[1:], "it has 119 people, and the sums count 120"),
-        (lambda known: known.assign(age=known.age * 12), "values of 'age' do not add up"),
+        (lambda known: known.assign(age=known.age * 12), "most values of 'age' lie outside"),
+        (lambda known: known.assign(age=known.age + 1), "values of 'age' do not add up"),
         (lambda known: known.assign(age=known.age.to_numpy()[::-1]), "no values of the secret"),
         (lambda known: known.assign(age="old"), "'old' is not a number"),
     ],

@@ -12,6 +12,9 @@ import pandas as pd
 import pytest
 
 import unmean
+from unmean.report.summary import of_result
+from unmean.results.comparison import Reached
+from unmean.results.exhibits import Elaboration
 
 HOSTILE = ["<script>alert(1)</script>", "$\\frac{$", "w" * 120, "=cmd()"]
 
@@ -104,6 +107,13 @@ def test_the_first_page_says_when_records_are_sent_raw_and_what_its_table_counts
     unread = replace(view, exposed_rows=tuple(range(150)))
     front = front_of(replace(raw, views=(unread,))._page(elaborate=False))
     assert "The messages hold enough for 150" in front
+
+
+def test_the_headline_agrees_with_a_grid_in_which_others_get_records(iris):
+    result = unmean.audit(iris, 3, repeats=1, view="final")
+    further = Elaboration([], [], None, None, (Reached("clients", "the server", 5, 0),))
+    assert not result.leaks
+    assert "the server could work out the records of 5" in of_result(result, further).finding[0]
 
 
 @pytest.mark.long

@@ -15,6 +15,7 @@ from unmean.attacks.equations.tallies import THE_REST, Series, Tally
 from unmean.attacks.merging import joined
 from unmean.attacks.peel.bounds import member_bounds
 from unmean.attacks.peel.grading import as_finding, grade_of, group_grade
+from unmean.attacks.release_ends import by_last_rounds
 from unmean.attacks.solving import Context
 from unmean.attacks.subtracting import unlocked, without
 from unmean.findings import Finding, GroupSum, Recovery, Term
@@ -190,6 +191,9 @@ class _Difference:
             tuple(self._finding(mover, proven, trust) for mover in self._movers),
             tuple(self._groups(proven)) if sure or calm else (),
         )
+        if self._left.any() and not self._grouped:
+            one_way = (sure or calm) and not self.has_turnover
+            recovery = joined(recovery, by_last_rounds(self.before, self.after, one_way))
         if self.has_turnover and not sure:
             recovery += unfinished(_TURNOVER)
         if self._movers and trust and not sure:

@@ -37,6 +37,22 @@ def without(system: System, rows: Floats) -> list[Tally] | None:
     return left
 
 
+def total_without(system: System, rows: Floats) -> Tally:
+    """All clusters as one, for when it is not plain where each row went."""
+    tally = next(one for one in system.tallies if one.counts.sum() == system.size)
+    total = replace(tally, counts=np.array([system.size]), sums=tally.sums.sum(axis=0)[None])
+    known = replace(total, counts=np.array([len(rows)]), sums=rows.sum(axis=0)[None])
+    return replace(
+        remainder(total, known),
+        party=tally.party,
+        centroids=None,
+        basis="unknown",
+        labels=None,
+        inertia=None,
+        clusters=None,
+    )
+
+
 def unlocked(tallies: list[Tally], context: Context, best: Grade, reason: str) -> Recovery | None:
     """Findings no better than `best`. None if what is left is no set of rows."""
     if not any(tally.counts.any() for tally in tallies):

@@ -14,7 +14,7 @@ from unmean.data.table import Table
 from unmean.errors import InputError
 from unmean.limits import MAX_MAGNITUDE
 from unmean.notices import Notice, Private, quoted
-from unmean.options import TableOptions
+from unmean.options import TableOptions, names_in
 
 MAX_CATEGORIES = 1000
 
@@ -40,7 +40,7 @@ def select_features(
     """`may_drop` is false where no row can be spared, so that no error suggests it."""
     if frame.empty:
         raise InputError("The table has no data rows.")
-    frame, index = flattened(frame)
+    frame, index = flattened(frame, names_in(options.columns))
     frame = frame.set_axis(distinct_names(frame.columns), axis=1)
     names = list(frame.columns)
     chosen = _find(names, options.columns, "--columns")

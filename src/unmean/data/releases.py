@@ -38,8 +38,20 @@ def _as_numbers(names: Sequence[str]) -> list[Any] | None:
 
 
 def _as_months(names: Sequence[str]) -> list[Any] | None:
-    named = all(name.isalpha() and name[:3].casefold() in _MONTHS for name in names)
-    return [_MONTHS.index(name[:3].casefold()) for name in names] if named else None
+    """Such as Dec, or Dec-23 as spreadsheets write it."""
+    parts = [
+        re.fullmatch(r"([a-z]{3})[a-z]*\.?(?:[ '/-]+(\d\d))?", one.casefold()) for one in names
+    ]
+    if not all(part and part[1] in _MONTHS for part in parts):
+        return None
+    months = [_MONTHS.index(part[1]) for part in parts if part]
+    years = [int(part[2]) for part in parts if part and part[2]]
+    if not years:
+        starts = set(months) - {(month + 1) % 12 for month in months}
+        first = starts.pop() if len(starts) == 1 else 0  # months in a row may run over New Year
+        return [(month - first) % 12 for month in months]
+    are_years = len(years) == len(months) and max(years) - min(years) < len(set(years))  # not days
+    return list(zip(years, months, strict=True)) if are_years else None
 
 
 def _as_dates(names: Sequence[str]) -> list[Any] | None:

@@ -31,27 +31,27 @@ def _chosen(
     book: pd.ExcelFile, path: Path, wanted: str | None
 ) -> tuple[pd.DataFrame, tuple[Notice, ...]]:
     visible = [one.title for one in book.book.worksheets if one.sheet_state == "visible"]
-    chosen: tuple[str, pd.DataFrame] | None = None
+    sheets: dict[str, pd.DataFrame] = {}
     for name in visible if wanted is None else [_named(book.sheet_names, visible, str(wanted))]:
         _check_formulas(book, path, name)
         cells = book.parse(name, header=None, dtype=object, keep_default_na=False)
         if cells.size:
-            if not _is_cover(cells):
-                chosen = name, cells
+            sheets[name] = cells
+            if all(_merits(cells)):
                 break
-            chosen = chosen or (name, cells)  # for want of a better one
-    if chosen is None:
+    if not sheets:
         raise InputError(
             Private(path), " is empty." if wanted is None else ": that sheet is empty."
         )
-    name, cells = chosen
+    name, cells = max(sheets.items(), key=lambda sheet: (_merits(sheet[1]), sheet[1].size))
     which = Notice("Read the sheet ", quoted(name), "; --sheet chooses another.")
     return cells, (which,) if wanted is None and len(book.sheet_names) > 1 else ()
 
 
-def _is_cover(cells: pd.DataFrame) -> bool:
-    """A few lines without a number, which exports put before their table."""
-    return len(cells) <= _COVER_LINES and not cells.apply(as_text).map(looks_numeric).any(axis=None)
+def _merits(cells: pd.DataFrame) -> tuple[bool, bool]:
+    """Numbers, and more than a few lines. Exports put a cover or a summary before their table."""
+    numbers = any(as_text(column).map(looks_numeric).any() for _, column in cells.items())
+    return numbers, len(cells) > _COVER_LINES
 
 
 def _named(names: list[str], visible: list[str], wanted: str) -> str:

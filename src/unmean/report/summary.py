@@ -22,6 +22,7 @@ from unmean.scoring.effect import FEWEST_SHOWN, Effect, Profiles
 from unmean.text import about, listed, plural
 
 _MOST_CLUSTERS = 6  # whose profiles fit across a page
+_GIVES_AWAY = "As planned, this study gives people away"
 _WITHOUT_A_LEAK = {
     Headline.NEAR_COPIES: "No record came out exactly, but close likenesses of real people did.",
     Headline.EXPOSED: "No record was read out in this test, but the messages hold enough to give "
@@ -62,12 +63,16 @@ def of_result(result: ResultValues, further: Elaboration | None) -> Summary:
     others = [one for one in planned if one.name not in audited and (one.rows or one.people)]
     if others:
         most = max(others, key=lambda one: (one.rows, one.people))
-        finding.append(f"Others could learn things too, such as {_who(most)}; see the table.")
+        if result.leaks:
+            finding.append(f"Others could learn things too, such as {_who(most)}; see the table.")
+        else:
+            finding = [f"{_GIVES_AWAY}: {_could(most, 'work out')}", "The table has the others."]
     facts = _facts(result.settings, result.n_records, further.subject if further else None)
     grave = result.leaks or bool(others)
     if further and further.comparison:
         return _compared(further.comparison, facts, finding, grave, planned)
-    advice = "No protections were compared here; the command `unmean defend` does that."
+    why = ", as the time allowed ran out" if planned else ""
+    advice = f"No protections were compared here{why}; the command `unmean defend` does that."
     if result.leaks:
         advice = f"Do not run this study on real records as it is. {advice}"
     grid = [(_who(one), [_cell(one, False)]) for one in planned]
@@ -165,10 +170,9 @@ def _finding(result: ResultValues) -> list[str]:
     ]
     if view.secrets and view.secrets.told:
         learnt.append(f"a private fact of {about(view.secrets.told)} people whom it knows")
-    finding = [
-        f"As planned, this study gives people away: {who} could work out "
-        f"{listed(learnt or ['who took part'])}."
-    ]
+    if view.secrets and (decided := view.secrets.took_part + view.secrets.absent):
+        learnt.append(f"whether {_people(decided)} whom it knows took part")
+    finding = [f"{_GIVES_AWAY}: {who} could work out {listed(learnt)}."]
     if view.repeats and view.repeats.leaking.trials > 1:
         rate = view.repeats.leaking
         finding.append(
@@ -194,6 +198,12 @@ def _people(count: float) -> str:
 
 def _who(one: Reached) -> str:
     return one.plainly or one.who
+
+
+def _could(one: Reached, verb: str) -> str:
+    who = _who(one) + ("," if "," in _who(one) else "")
+    what = "the records of" if one.rows >= one.people else "a private fact of"
+    return f"{who} could {verb} {what} {_people(max(one.rows, one.people))}."
 
 
 def _under(defence: DefenceResult, observer: str) -> Cell:
@@ -228,12 +238,9 @@ def _advice(comparison: ComparisonValues) -> str:
 def _unstopped(defence: DefenceResult) -> list[str]:
     lines = []
     for one in defence.against:
-        what, count = (
-            ("the records of", one.rows) if one.rows else ("a private fact of", one.people)
-        )
-        if count:
-            who = _who(one) + ("," if "," in _who(one) else "")
-            lines.append(f"{who[0].upper()}{who[1:]} could still learn {what} {_people(count)}.")
+        if one.rows or one.people:
+            line = _could(one, "still learn")
+            lines.append(line[0].upper() + line[1:])
         elif not one.is_whole:
             lines.append(f"It was not tested to the end against {_who(one)}.")
     further = {

@@ -39,9 +39,7 @@ def secret_rows(result: ResultValues) -> list[list[str]] | None:
     views = [(view.view, view.secrets._asdict()) for view in result.views if view.secrets]
     if not views:
         return None
-    if any(one["took_part"] or one["absent"] for _, one in views):
-        columns["told"] = "something learnt"
-    else:
+    if not any(one["took_part"] or one["absent"] for _, one in views):
         del columns["took_part"], columns["absent"]
     shown = [key for key in columns if any(one[key] is not None for _, one in views)]
     return [

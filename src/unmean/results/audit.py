@@ -1,5 +1,6 @@
 """What `audit` and `attack` find."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -91,6 +92,14 @@ class ViewResult:
     def telling_clusters(self) -> list[GroupSum]:
         """Those whose members all have one rare value."""
         return [group for group in self.groups if group.rare_features and group.grade != "guess"]
+
+    @property
+    def described(self) -> int:
+        """The members of those, in the round with the most: other rounds may hold the same."""
+        members = Counter[object]()
+        for group in self.telling_clusters:
+            members[group.terms and (group.terms[0].run, group.terms[0].round)] += group.size
+        return max(members.values(), default=0)
 
     @property
     def offers_rows(self) -> bool:

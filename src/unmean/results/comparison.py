@@ -226,12 +226,14 @@ def _unstopped(defence: DefenceResult) -> str:
 
 def _remaining(best: DefenceResult) -> list[str]:
     leaks = {
-        f"{best.exposed:.1f} row(s) exactly": best.exposed,
-        f"{best.approximate:.1f} row(s) approximately": best.approximate,
+        f"{about(best.exposed, 'row')} exactly": best.exposed,
+        f"{about(best.approximate, 'row')} approximately": best.approximate,
         f"{best.dominant_rows:,} extreme row(s) roughly": best.dominant_rows,
-        f"the means of {best.group_means:.1f} small group(s), more with restarts": best.group_means,
+        f"the means of {about(best.group_means, 'small group')}, more with restarts": (
+            best.group_means
+        ),
         f"near copies of {best.near_copies} of the rows": best.copies_leak,
-        f"a rare value of {best.shared_values or 0:.1f} row(s) (name its column in "
+        f"a rare value of {about(best.shared_values or 0, 'row')} (name its column in "
         "--sensitive)": best.shared_values,
     }
     return [leak for leak, found in leaks.items() if found] or [

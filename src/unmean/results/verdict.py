@@ -78,7 +78,7 @@ def verdict(result: ResultValues) -> Verdict:
             "the variance and so decides the clusters; if the study would scale it or leave it "
             "out, audit that (--standardize, --columns)."
         )
-    if outlook := result.outlook:
+    if (outlook := result.outlook) and max(outlook.with_restarts, outlook.with_sweep):
         sentences.append(
             "Real studies do more: 10 restarts would expose "
             f"{plural(outlook.with_restarts, 'row')}, "
@@ -158,7 +158,7 @@ def _of_people(view: ViewResult, subject: str) -> list[str]:
             f"{subject} can tell that {amount(secrets.took_part)} of the {known} people took part, "
             f"and that {amount(secrets.absent)} did not."
         )
-    if secrets.proven + secrets.likely > decided:
+    if secrets.told:
         named = list(dict.fromkeys(one.feature for one in view.inferred if one.feature))
         more = ", ..." * (len(named) > _ROWS_NAMED)
         which = f" ({printable(', '.join(named[:_ROWS_NAMED]))}{more})" if named else ""

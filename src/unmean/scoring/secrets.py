@@ -20,7 +20,7 @@ class Secrets(NamedTuple):
     """What one observer learns of the people that it knows. Over repeats, each is a mean."""
 
     people: float
-    told: float  # people of whom something is `proven` or `likely`
+    told: float  # people of whom a secret value is `proven` or `likely`
     proven: float  # inferences
     likely: float
     took_part: float  # people
@@ -48,7 +48,7 @@ def counted(inferences: Sequence[Inference], people: People) -> Secrets:
     rated = [chance for chance in chances if chance is not None]
     return Secrets(
         people=len(people.values),
-        told=len({one.person for one in told}),
+        told=len({one.person for one in told if one.feature is not None}),
         proven=grades.count("proven"),
         likely=grades.count("likely"),
         took_part=membership.count(True),

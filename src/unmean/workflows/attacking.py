@@ -134,7 +134,7 @@ def _people(whole: Transcript, options: AttackOptions) -> tuple[People | None, t
         return None, ()
     from unmean.data.people import read_people  # pandas is slow to import
 
-    people, notices = read_people(whole.features, options)
+    people, notices = read_people(whole.header, whole.features, options)
     parties = list(_sizes(whole))
     if people.parties is not None and parties:
         strangers = ~np.any([people.at(party) for party in parties], axis=0)
@@ -154,7 +154,8 @@ def _besides(observer: Observer, people: People | None) -> People | None:
         return people and replace(people, everyone=people.everyone and not observer.own)
     others = ~np.any([people.at(party) for party in observer.own], axis=0) | (people.parties == "")
     return (
-        People(
+        replace(
+            people,
             values=people.values[others],
             numbers=people.numbers[others],
             parties=people.parties[others],

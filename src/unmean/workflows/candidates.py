@@ -20,7 +20,7 @@ from unmean.scoring.clustering import Clustering, clustering
 from unmean.scoring.truth import LocalTruth
 from unmean.workflows.costing import from_many_starts, in_its_own_scaling
 from unmean.workflows.opening import federation_of
-from unmean.workflows.surveying import better_placed, reached
+from unmean.workflows.surveying import as_reached, better_placed, reached
 from unmean.workflows.trial import Trial
 
 _NOTHING = "No protection", ""
@@ -86,15 +86,19 @@ class Bench:
                 for seed in self.seeds
                 if seed == self.seeds[0] or not clock.is_late()
             ]
-            against = self._survey(trial, candidate.server, is_base)
             views, clusterings = map(list, zip(*repeats, strict=True))
+            # Asked for all its rounds, a dishonest server gets far more than in a survey's few.
+            have = (as_reached(views[0]),) if candidate.observer.steers else ()
+            against = self._survey(trial, candidate.server, have + self.undefended * is_base)
             late = clock.is_late() or any(view.timed_out for view in views)
         return Tried(views, clusterings, best, cheapest, against, late)
 
-    def _survey(self, trial: Trial, server: Observer, is_base: bool) -> tuple[Reached, ...]:
+    def _survey(
+        self, trial: Trial, server: Observer, have: tuple[Reached, ...]
+    ) -> tuple[Reached, ...]:
         """Every observer, once. Secure aggregation changes nothing for those that are no server."""
         placed = trial.federation.placed(everyone(self.options)) if server.by_party else ()
-        found = {one.name: one for one in self.undefended if is_base}
+        found = {one.name: one for one in have}
         fresh = [one for one in placed if one.name not in found]
         found |= {one.name: one for one in reached(replace(trial, known=()), fresh, self.seeds[0])}
         better = better_placed(trial, server, self.informed, self.seeds[0])

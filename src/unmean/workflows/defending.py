@@ -145,7 +145,8 @@ def _observers_tried(features: tuple[str, ...], known: tuple[int, ...]) -> Notic
     secret = [name for column, name in enumerate(features) if column not in known]
     return Notice(
         f"Each observer is tried in one run, on at most {SMALL_ROWS:,} rows, and the dishonest one "
-        f"for {STEERED_ROUNDS} rounds; a 0 is no guarantee. Informed: a server that knows all but ",
+        f"for {STEERED_ROUNDS} rounds unless it is the one compared; a 0 is no guarantee. "
+        "Informed: a server that knows all but ",
         Private(", ".join(secret[:12])),
         " (--known-columns chooses); it counts people with a secret learnt. Releases: one that "
         "sees the study run again, with groups formed anew, after one more row has joined each "

@@ -88,14 +88,15 @@ def _elaboration(
     federation, seed = trial.federation, shown.seed or 0
     subject = of_table(data, table.values, len(federation.undefended.sites))
     audited = tuple(map(as_reached, views))
-    reused = audited if len(table.values) <= SMALL_ROWS else ()
+    # In the grid, known columns have a line of their own.
+    reused = audited if len(table.values) <= SMALL_ROWS and not trial.known else ()
     as_compared = not (federation.defences or options.last)
     with one_blas_thread(), clock.within(options.deadline):
         if clock.is_late():
             return Elaboration([], [], subject, None, audited)
         with clock.within(share=0.8):
             settings = replace(options, seed=seed)
-            undefended = reused if as_compared and not trial.known else ()
+            undefended = reused if as_compared else ()
             comparison = _short_comparison(table, data, settings, shown.observer, undefended)
         planned = {one.name: one for one in comparison.defences[0].against}
         if not as_compared:

@@ -142,8 +142,10 @@ class System:
         """Whether sizes change by multiples of some number, as when whole groups move."""
         later = np.flatnonzero(self.previous_rows >= 0)
         changes = np.abs(self.counts[later] - self.counts[self.previous_rows[later]])
-        sizes = np.append(changes[changes > 0], self.counts[self.previous_rows < 0])
-        sizes = sizes[sizes > 0]
+        # Clusters of one size, as in a balanced table or another run, are one piece of evidence.
+        sizes = np.append(changes, np.unique(self.counts[self.previous_rows < 0]))
+        if len(sizes := sizes[sizes > 0]) < 3:
+            return False
         shares = np.array([np.mean(sizes % size == 0) for size in _GROUP_SIZES])
         luck = 1 / np.array(_GROUP_SIZES)
         deviations = (shares - luck) / np.sqrt(luck * (1 - luck) / len(sizes))

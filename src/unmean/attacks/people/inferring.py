@@ -23,6 +23,10 @@ from unmean.precision import NEGLIGIBLE
 from unmean.transcript.knowledge import People
 
 _NOT_EVERYONE = "The --known table contradicts the transcript, so it is not exactly its rows: "
+_GROUPED = (
+    "The rows seem to be grouped, so who took part is told only from small groups, and what is "
+    "left without the known rows is a guess."
+)
 _ERROR_MARGIN = 8
 
 
@@ -52,10 +56,12 @@ def with_people(
             person: Membership(True, row.grade, row.party, f"their row is {row.evidence}")
             for person, row in shown.items()
         }
-    if not grouped and not np.isnan(setting.known).any(axis=1).all():
-        if not people.everyone:
+    if not np.isnan(setting.known).any(axis=1).all():
+        if not (grouped or people.everyone):
             decided = memberships(systems, recovery.records, decided, setting)
-        recovery = joined(recovery, subtracted(systems, decided, setting, context))
+        elif not people.everyone:
+            recovery += unfinished(_GROUPED)
+        recovery = joined(recovery, subtracted(systems, decided, grouped, setting, context))
     records, _ = linked_rows(recovery.records, size, setting, beliefs)
     errors = [one.errors.of(one.counts).max(axis=0) for one in systems.values()]
     error = _ERROR_MARGIN * np.max([np.zeros(len(features)), *errors], axis=0)

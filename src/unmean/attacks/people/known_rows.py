@@ -7,11 +7,12 @@ import numpy as np
 from unmean.arrays import Floats, Ints, Mask
 from unmean.attacks.equations.system import System
 from unmean.attacks.merging import joined
+from unmean.attacks.peel.grading import grade_of
 from unmean.attacks.people.beliefs import Setting
-from unmean.attacks.people.linking import coincidence, is_among
+from unmean.attacks.people.linking import coincidence, is_among, with_strangers
 from unmean.attacks.people.membership import accounted_for, ruled_out
 from unmean.attacks.solving import Context
-from unmean.attacks.subtracting import unlocked, without
+from unmean.attacks.subtracting import total_without, unlocked, without
 from unmean.findings import Finding, Grade, Recovery
 from unmean.findings.model import remark
 
@@ -45,7 +46,7 @@ def memberships(
     if not len(whole):
         return decided
     sure = [one for one in records if one.grade != "guess" and one.exact]
-    luck = coincidence(np.vstack([rows, *(one.values for one in sure)]))
+    luck = coincidence(with_strangers(rows, records))
     recovered = np.zeros(len(setting.known), dtype=bool)
     for one in sure:
         recovered[is_among(setting.known, one.values, _bound(one))] = True
@@ -69,7 +70,8 @@ def memberships(
     for grade, by_party in absent.items():
         for person in whole[_everywhere(by_party, whole, systems, setting) & ~recovered[whole]]:
             evidence = "their row would have changed a sum by more than it did change"
-            decided.setdefault(int(person), Membership(False, grade, None, evidence))
+            best: Grade = "guess" if setting.people.seem_rounded else grade
+            decided.setdefault(int(person), Membership(False, best, None, evidence))
     return decided
 
 
@@ -121,11 +123,13 @@ def _everywhere(
 def subtracted(
     systems: dict[str | None, System],
     decided: dict[int, Membership],
+    grouped: bool,
     setting: Setting,
     context: Context,
 ) -> Recovery:
     """Rows of others, in the units sent. Unless one of the known people is ruled out, all of them
-    are subtracted; and in any case those who took part."""
+    are subtracted; and in any case those who took part. A grouped row need not be in its own
+    cell, so what follows there is a guess."""
     people, whole = setting.people, ~np.isnan(setting.known).any(axis=1)
     firm = [one.took_part for one in decided.values() if one.grade != "guess"]
     recovery = Recovery()
@@ -134,6 +138,7 @@ def subtracted(
         if (party is None or people.are_placed) and all(firm) and here.any():
             borne_out = len(firm) >= _CONFIRMATIONS or here.sum() >= _NEARLY_ALL * system.size
             best: Grade = "proven" if people.everyone else "likely" if borne_out else "guess"
+            best = "guess" if grouped else best
             if found := _others(system, setting.known[here], best, context):
                 if found.records and not people.everyone:
                     found += remark(_ASSUMED.format(len(firm)))
@@ -141,7 +146,7 @@ def subtracted(
                 if best != "guess":
                     continue
         if members := _took_part(decided, party, setting):
-            found = _others(system, setting.known[members], "likely", context)
+            found = _others(system, setting.known[members], grade_of(False, not grouped), context)
             recovery = joined(recovery, found or Recovery())
     return recovery
 
@@ -149,6 +154,8 @@ def subtracted(
 def _others(system: System, rows: Floats, best: Grade, context: Context) -> Recovery | None:
     rest = without(system, rows)
     found = unlocked(rest, context, best, _LESS) if rest else None
+    if found is None and len(rows) == system.size - 1:
+        found = unlocked([total_without(system, rows)], context, "guess", _LESS)
     if found is None:
         return None
     # A seeming copy of a known row is the trace of one that was wrongly subtracted.

@@ -44,6 +44,17 @@ def is_among(known: Floats, values: Floats, error: Floats) -> Ints:
     return np.flatnonzero(~(np.abs(known - values) > slack).any(axis=1))
 
 
+def with_strangers(known: Floats, records: tuple[Finding, ...]) -> Floats:
+    """A sample of the population: a known person's own row is no second person who agrees."""
+    strangers = (
+        one.values
+        for one in records
+        if one.exact and one.grade != "guess" and one.error_bound is not None
+        if not len(is_among(known, one.values, one.error_bound))
+    )
+    return np.where(np.isnan(known).all(axis=0), np.nan, np.vstack([known, *strangers]))
+
+
 def linked_rows(
     records: tuple[Finding, ...], size: float, setting: Setting, beliefs: Beliefs
 ) -> tuple[tuple[Finding, ...], dict[int, Finding]]:
@@ -55,10 +66,7 @@ def linked_rows(
         if record.grade != "guess" and record.error_bound is not None:
             fitting = is_among(known, record.values, record.error_bound)
             alike[tuple(fitting[people.at(record.party)[fitting]].tolist())].append(index)
-    pool = np.vstack(
-        [known, *(one.values for one in records if one.exact and one.grade != "guess")]
-    )
-    pool = np.where(np.isnan(known).all(axis=0), np.nan, pool)
+    pool = with_strangers(known, records)
     exactly = coincidence(pool)
     shown: dict[int, Finding] = {}
     for persons, indices in alike.items():

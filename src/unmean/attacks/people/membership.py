@@ -6,7 +6,7 @@ from unmean.arrays import Floats, Mask
 from unmean.attacks.equations.system import System
 from unmean.attacks.people.linking import SELDOM_BY_CHANCE
 from unmean.attacks.people.subsets import usable_addends
-from unmean.precision import NEGLIGIBLE
+from unmean.precision import FLOAT64, NEGLIGIBLE
 
 _ERROR_MARGIN = 8
 _MOST_MOVERS = 24
@@ -64,7 +64,7 @@ def accounted_for(system: System, rows: Floats, members: Floats, luck: float) ->
     errors = _ERROR_MARGIN * np.append(0, system.errors.of(system.counts).max(axis=0)) + NEGLIGIBLE
     mix = np.random.default_rng(0).uniform(1, 2, len(errors)) / errors
     marks = np.column_stack([np.ones(len(rows)), rows - cells.centre]) @ mix
-    found = np.zeros(len(rows), dtype=bool)
+    found, slack = np.zeros(len(rows), dtype=bool), errors @ mix
     for row in np.flatnonzero(usable[cells.round_of]):
         inside = paths.rows[:, cells.round_of[row]] == row
         changes = [(inside * 1, totals[row])]
@@ -73,11 +73,22 @@ def accounted_for(system: System, rows: Floats, members: Floats, luck: float) ->
             changes.append((inside * 1 - was, totals[row] - totals[earlier]))
         for signs, target in changes:
             movers = np.flatnonzero(signs)
+            found[movers] |= _all_but_one(signs[movers] * marks[movers], target @ mix, slack, luck)
             if not 0 < len(movers) <= _MOST_MOVERS or 2 ** len(movers) * luck > SELDOM_BY_CHANCE:
                 continue
             addends = np.outer(signs[movers] * marks[movers], [0, 1]).ravel()
             owners = np.arange(2 * len(movers)) // 2
-            usable_ones = usable_addends(owners, addends, target @ mix, errors @ mix)
+            usable_ones = usable_addends(owners, addends, target @ mix, slack)
             if usable_ones is not None:
                 found[movers] |= usable_ones[1::2] & ~usable_ones[::2]
     return found
+
+
+def _all_but_one(addends: Floats, target: float, slack: float, luck: float) -> Mask:
+    """Those that add up to the target, if all do or all but one. Too many to search can be tried
+    so."""
+    surplus = addends.sum() - target
+    slack += FLOAT64 * np.abs(addends).sum()
+    spare = np.abs(addends - surplus) <= slack
+    fits = (abs(surplus) <= slack or spare.any()) and len(addends) > _MOST_MOVERS
+    return ~spare & (fits and len(addends) * luck <= SELDOM_BY_CHANCE)
