@@ -193,7 +193,11 @@ def _finding(result: ResultValues) -> list[str]:
 
 
 def _people(count: float) -> str:
-    return f"{about(count)} {'people' if round(count) > 1 else 'person'}"
+    return f"{about(count)} {_noun(count)}"
+
+
+def _noun(count: float) -> str:
+    return "people" if round(count) > 1 else "person"
 
 
 def _who(one: Reached) -> str:
@@ -202,8 +206,18 @@ def _who(one: Reached) -> str:
 
 def _could(one: Reached, verb: str) -> str:
     who = _who(one) + ("," if "," in _who(one) else "")
-    what = "the records of" if one.rows >= one.people else "a private fact of"
-    return f"{who} could {verb} {what} {_people(max(one.rows, one.people))}."
+    what = listed(_counts(one, "the records of {}", "a private fact of {}"))
+    return f"{who} could {verb} {what} {_noun(max(one.rows, one.people))}."
+
+
+def _counts(one: Reached, records: str, facts: str) -> list[str]:
+    """Facts are named only where they are of more people than the records are."""
+    counts = {records: one.rows, facts: one.people * (one.people > one.rows)}
+    return [
+        wording.format(about(count) if one.is_whole else f"at least {max(1, int(count)):,}")
+        for wording, count in counts.items()
+        if count
+    ]
 
 
 def _under(defence: DefenceResult, observer: str) -> Cell:
@@ -216,9 +230,8 @@ def _under(defence: DefenceResult, observer: str) -> Cell:
 
 
 def _cell(one: Reached, guaranteed: bool) -> Cell:
-    if count := max(one.rows, one.people):
-        text = about(count) if one.is_whole else f"at least {max(1, int(count)):,}"
-        return Cell(text if one.rows >= one.people else f"{text} *", "leak")
+    if counts := _counts(one, "{}", "{} *"):
+        return Cell("; ".join(counts), "leak")
     if not one.is_whole:
         return Cell("not tested", "unknown")
     return Cell("protected", "protected") if guaranteed else Cell("none seen", "unseen")

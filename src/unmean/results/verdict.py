@@ -78,7 +78,11 @@ def verdict(result: ResultValues) -> Verdict:
             "the variance and so decides the clusters; if the study would scale it or leave it "
             "out, audit that (--standardize, --columns)."
         )
-    if (outlook := result.outlook) and max(outlook.with_restarts, outlook.with_sweep):
+    if (outlook := result.outlook) and outlook.with_sweep and not outlook.with_restarts:
+        sentences.append(
+            f"Trying k = {outlook.sweep} would expose {plural(outlook.with_sweep, 'row')}."
+        )
+    elif outlook and outlook.with_restarts:
         sentences.append(
             "Real studies do more: 10 restarts would expose "
             f"{plural(outlook.with_restarts, 'row')}, "
@@ -244,7 +248,8 @@ def _short_of_a_row(result: ResultValues, view: ViewResult) -> list[str]:
         )
     groups = [group for group in view.groups if group.grade != "guess"]
     if groups and not result.leaks:
-        sentences.append(f"The means of {plural(len(groups), 'small group')} are given away.")
+        means = f"means of {len(groups):,} small groups are" if groups[1:] else "mean of a group is"
+        sentences.append(f"The {means} given away.")
     if copies := [one.near_copies for one in result.views if one.near_copies]:
         most = max(copies, key=lambda near: near.members - near.control)
         luck = "more than luck" if most.above_control else "no more than luck"
