@@ -261,11 +261,12 @@ def test_a_row_that_shows_through_its_group_is_named_in_the_verdict():
     assert json.loads(json.dumps(result.to_dict()))["dominant_rows"] == [77]
 
 
-def test_a_site_in_another_letter_case_is_the_same_client_and_both_are_named(iris):
-    frame = pd.DataFrame(iris).assign(site=["ny", *(["MN", "NY"] * 75)[1:]])
+@pytest.mark.parametrize("stray", ["liège", "Liège.", "Lie\u0300ge", "\uff2ciège"])
+def test_a_site_in_another_spelling_is_the_same_client_and_both_are_named(iris, stray):
+    frame = pd.DataFrame(iris).assign(site=[stray, *(["MN", "Liège"] * 75)[1:]])
     transcript = unmean.simulate(frame, 3, client_column="site")
-    assert {message.party for message in transcript.messages} == {None, "MN", "NY"}
-    assert "'ny' as 'NY'" in " ".join(transcript.warnings)
+    assert {message.party for message in transcript.messages} == {None, "MN", "Liège"}
+    assert f"'{stray}' as 'Liège'" in " ".join(transcript.warnings)
 
 
 def test_whole_seeds_on_a_grid_of_whole_numbers_are_exact(iris):

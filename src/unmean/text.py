@@ -1,6 +1,7 @@
 """Numbers in words, and users' text that stays text: it moves no cursor and runs no formula."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -13,6 +14,11 @@ def printable(text: object) -> str:
 def spreadsheet_safe(text: object) -> str:
     plain = printable(text)
     return "'" + plain if plain.lstrip().startswith(("=", "+", "-", "@")) else plain
+
+
+def label_key(label: str) -> str:
+    """The same for labels that differ in letter case, Unicode form or a closing full stop."""
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
 
 
 def number(value: float) -> str:

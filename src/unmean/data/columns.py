@@ -15,6 +15,7 @@ from unmean.errors import InputError
 from unmean.limits import MAX_MAGNITUDE
 from unmean.notices import Notice, Private, quoted
 from unmean.options import TableOptions, names_in
+from unmean.text import label_key
 
 MAX_CATEGORIES = 1000
 
@@ -289,20 +290,18 @@ def _imputed(
 
 
 def _in_one_spelling(name: str, text: pd.Series) -> tuple[pd.Series, list[Notice]]:
-    """Labels that differ in letter case only take their commonest spelling."""
+    """A stray spelling would be a client or a category of its own, so it takes the commonest."""
     commonest: dict[str, str] = {}
     spellings = text.value_counts(sort=False).sort_values(ascending=False, kind="stable").index
     respelled = {
         one: usual
         for one in spellings
-        if (usual := commonest.setdefault(one.casefold(), one)) != one
+        if (usual := commonest.setdefault(label_key(one), one)) != one
     }
     if not respelled:
         return text, []
     pairs = ", ".join(f"'{one}' as '{usual}'" for one, usual in list(respelled.items())[:12])
-    notice = Notice(
-        "In column ", quoted(name), ", read ", Private(pairs), ": they differ in letter case only."
-    )
+    notice = Notice("In column ", quoted(name), ", read ", Private(pairs), ".")
     return text.replace(respelled), [notice]
 
 

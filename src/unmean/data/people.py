@@ -17,6 +17,7 @@ from unmean.data.sources import Data, load_table
 from unmean.errors import InputError
 from unmean.notices import Notice, Private, quoted
 from unmean.options import AttackOptions, TableOptions
+from unmean.text import label_key
 from unmean.transcript import Header
 from unmean.transcript.knowledge import People
 
@@ -134,7 +135,8 @@ def _people(
 
 def _one_hot(name: str, column: pd.Series, features: list[str]) -> Floats:
     text, categories = cells.as_text(column), [one.partition("=")[2] for one in features]
-    member = np.column_stack([text.str.casefold() == one.casefold() for one in categories])
+    keys = text.map(label_key)
+    member = np.column_stack([keys == label_key(one) for one in categories])
     other = member.sum(axis=1) == 0
     if (stray := other & ~cells.missing_cells(text)).any():
         raise InputError(

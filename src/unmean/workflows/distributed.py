@@ -27,6 +27,7 @@ from unmean.scoring import partitioned
 from unmean.scoring.matching import claim
 from unmean.scoring.truth import Truth
 from unmean.study import Site, Study
+from unmean.text import label_key
 from unmean.transcript import Detail, Message
 
 OnEach = Callable[..., list[Any]]  # runs a function on every partition
@@ -69,9 +70,9 @@ class PartitionedTruth(Truth):
         self._variances = moments[1] ** 2
         self.n_records = sum(part.size for part in summaries)
         named = sorted({name for part in summaries for name in part.parties})
-        if len({name.casefold() for name in named}) < len(named):
+        if len(set(map(label_key, named))) < len(named):
             raise InputError(
-                "Clients differ in letter case only, among: ", Private(", ".join(named[:50])), "."
+                "A client is spelt in two ways, among: ", Private(", ".join(named[:50])), "."
             )
         if named and options.clients is not None:
             raise InputError("Give --clients or --client-column, not both.")
