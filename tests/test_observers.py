@@ -106,6 +106,23 @@ def test_each_new_row_is_read_from_two_releases(defence, months):
     assert {0, 1} <= {finding.row for finding in view.recovered} and view.wrong == 0
 
 
+def test_two_final_results_give_away_the_row_that_joined(tmp_path):
+    table = pd.DataFrame(WINE[:, :6]).assign(month=[2, *[1] * 177])
+    options = {"release_column": "month", "defence": "final-only"}
+    view = unmean.audit(table, 3, view="clients", repeats=1, **options).views[0]
+    assert 0 in [finding.row for finding in view.recovered] and view.wrong == 0
+    unmean.simulate(table, 3, **options).save(tmp_path / "run.jsonl")
+    found = unmean.attack(tmp_path / "run.jsonl").views[0].recovered
+    assert any(np.allclose(one.values, WINE[0, :6]) for one in found)
+
+
+def test_an_outsider_is_not_told_the_sizes_of_releases_that_noise_hides():
+    table = pd.DataFrame(WINE[:, :3]).assign(month=[2, *[1] * 177])
+    for defence, sizes in ((None, {177, 178}), ("dp:1", {None})):
+        seen = unmean.simulate(table, 2, release_column="month", view="means", defence=defence)
+        assert {message.n_records for message in seen.messages} == sizes
+
+
 @pytest.mark.parametrize(
     "ordered",
     [("Nov-23", "Dec-23", "Jan-24"), ("Dec 23", "Jan 24"), ("Dec", "Jan"), ("Mar 22", "Apr 05")],

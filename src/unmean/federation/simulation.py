@@ -149,8 +149,9 @@ class Simulation:
     def seen_by(self, observer: Observer) -> Transcript:
         observer, study = self.federation.confined(observer), self.federation.study
         labelled = observer.needs is Detail.LABELS
+        noisy = any(defence.adds_noise for defence in self.federation.defences)
         messages = [
-            replace(message, release=run.release)
+            _in_release(message, run, sized=observer.needs is Detail.MEANS and not noisy)
             for run in self.runs
             for message in (_with_labels(run) if labelled else run.messages)
             if message.party is None or observer.by_party or observer.holds_rows
@@ -164,6 +165,13 @@ class Simulation:
                 )
             )
         return observer.watch(Transcript(study.header, tuple(messages), tuple(warnings)))
+
+
+def _in_release(message: Message, run: Run, sized: bool) -> Message:
+    """The header has no place for each release's size, which no count tells an outsider."""
+    if sized and run.release is not None and message.party is None:
+        message = replace(message, n_records=sum(len(site.members) for site in run.sites))
+    return replace(message, release=run.release)
 
 
 def _with_labels(run: Run) -> list[Message]:

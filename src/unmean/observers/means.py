@@ -1,6 +1,7 @@
 """Whoever can read the server's broadcasts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,8 +25,7 @@ class Means(Observer):
             if means is not None and np.isnan(means).all():
                 means = None
             if one.overall.centroids is not None or means is not None:
-                messages.append(
-                    Message(one.number, one.run, centroids=one.overall.centroids, means=means)
-                )
+                line = Message(one.number, one.run, centroids=one.overall.centroids, means=means)
+                messages.append(replace(line, n_records=one.overall.n_records))
             messages += [p for p in one.parties if p.means is not None and p.counts is None]
         return messages

@@ -43,7 +43,7 @@ def of_releases(study: Study) -> list[Notice]:
             f"The study is run anew, from the same seed, for each of {len(study.releases)} "
             "releases (",
             Private(", ".join(study.releases)),
-            "). The observer knows that no row leaves.",
+            "). The observer knows that no row leaves, and their sizes unless noise hides them.",
         )
     ]
 
