@@ -12,7 +12,8 @@ import pandas as pd
 import pytest
 
 import unmean
-from unmean.report.summary import of_result
+from unmean.report.summary import of_comparison, of_result
+from unmean.report.tables import survey_rows
 from unmean.results.comparison import Reached
 from unmean.results.exhibits import Elaboration
 
@@ -114,6 +115,34 @@ def test_the_headline_agrees_with_a_grid_in_which_others_get_records(iris):
     further = Elaboration([], [], None, None, (Reached("clients", "the server", 5, 0),))
     assert not result.leaks
     assert "the server could work out the records of 5" in of_result(result, further).finding[0]
+
+
+@pytest.fixture(scope="module")
+def compared(iris):
+    return unmean.defend(iris[::2], 3, defence=["group:3", "dp:1"], clients=2, repeats=1)
+
+
+def test_the_first_page_says_why_a_defence_that_stopped_everyone_is_not_the_one_advised(compared):
+    base, _, grouped, noisy = compared.defences
+    stopped = tuple(one._replace(rows=0, people=0, is_whole=True) for one in noisy.against)
+    defences = base, grouped, replace(noisy, against=stopped)
+    advice = of_comparison(replace(compared, defences=defences)).advice
+    assert "“Bundles of 3”" in advice and "past “Noise at level 1”, but it keeps its" in advice
+    assert "get past" not in of_comparison(replace(compared, defences=defences[:2])).advice
+
+
+def test_the_appendix_tells_rows_from_people_with_a_secret_learnt(compared):
+    counts = (2, 4), (0, 3), (5, 5), (0, 0)
+    against = tuple(Reached(str(place), "", *one) for place, one in enumerate(counts))
+    shown = replace(compared, defences=(replace(compared.defences[0], against=against),))
+    assert survey_rows(shown)[1] == ["none", "2; 4*", "3*", "5", "0"]
+
+
+def test_a_server_that_sees_a_study_twice_gets_no_less_than_from_one(iris):
+    rows = np.column_stack([iris, np.isin(np.arange(150), [3, 60, 120])])[::3]
+    compared = unmean.defend(rows, 4, defence="final-only", standardize=True, repeats=1, seed=2)
+    found = {one.name: one for one in compared.defences[-1].against}
+    assert found["releases"].people >= found["clients"].people == 3
 
 
 @pytest.mark.long

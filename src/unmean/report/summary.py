@@ -81,7 +81,7 @@ def of_result(result: ResultValues, further: Elaboration | None) -> Summary:
 
 def of_comparison(comparison: ComparisonValues) -> Summary:
     base, people = comparison.defences[0], comparison.n_records
-    who = base.observer.plainly or base.observer.who
+    who = _closed(base.observer.plainly or base.observer.who)
     finding = "No record was read out without protection. That is no proof that none could be."
     if base.exposed:
         finding = (
@@ -160,7 +160,7 @@ def _finding(result: ResultValues) -> list[str]:
     view = worst_view(result)
     if not result.leaks:
         return [_WITHOUT_A_LEAK[headline(result)]]
-    who = view.observer.plainly or view.observer.who
+    who = _closed(view.observer.plainly or view.observer.who)
     whole = f" of the {result.n_records:,} people" if result.n_records else " people"
     exact, nearly = view.mean_counts
     learnt = [
@@ -204,8 +204,13 @@ def _who(one: Reached) -> str:
     return one.plainly or one.who
 
 
+def _closed(who: str) -> str:
+    """For a verb to follow."""
+    return f"{who}," if "," in who else who
+
+
 def _could(one: Reached, verb: str) -> str:
-    who = _who(one) + ("," if "," in _who(one) else "")
+    who = _closed(_who(one))
     what = listed(_counts(one, "the records of {}", "a private fact of {}"))
     return f"{who} could {verb} {what} {_noun(max(one.rows, one.people))}."
 
@@ -242,10 +247,23 @@ def _advice(comparison: ComparisonValues) -> str:
         return "None of the protections tried can be recommended, since none promises anything."
     name, meaning = one.plainly
     named = f"“{name}”" + (f" ({meaning})" if meaning else "")
-    if comparison.has_recommendation:
-        return f"Use {named}. The appendix holds the lines that apply it."
-    faults = ", and ".join(fault.plainly for fault in comparison.faults(one))
-    return f"None of the protections tried is good enough. The nearest is {named}, but it {faults}."
+    advice = f"Use {named}. The appendix holds the lines that apply it."
+    if not comparison.has_recommendation:
+        advice = (
+            f"None of the protections tried is good enough. The nearest is {named}, but it "
+            f"{_faults(comparison, one)}."
+        )
+    base, *others = comparison.defences
+    tighter = [o for o in others if len(o.against) == len(base.against) and not o.unstopped]
+    if one.unstopped and tighter:  # the table shows them, so a reader will ask
+        best = min(tighter, key=lambda other: (len(comparison.faults(other)), other.cost_rise))
+        faults = _faults(comparison, best)
+        advice += f" No one was seen to get past “{best.plainly[0]}”, but it {faults}."
+    return advice
+
+
+def _faults(comparison: ComparisonValues, one: DefenceResult) -> str:
+    return ", and ".join(fault.plainly for fault in comparison.faults(one))
 
 
 def _unstopped(defence: DefenceResult) -> list[str]:
@@ -259,8 +277,8 @@ def _unstopped(defence: DefenceResult) -> list[str]:
     further = {
         "The averages of small bundles of people still come out.": defence.group_means,
         "Close likenesses of some people still come out.": defence.copies_leak,
-        f"A rare private fact of {_people(defence.shared_values or 0)} still comes out, "
-        "where all in a bundle share it.": defence.shared_values,
+        "Where all in a bundle share an uncommon fact, it shows to whoever knows who is in the "
+        f"bundle. That is so for {_people(defence.shared_values or 0)}.": defence.shared_values,
         f"{plural(defence.dominant_rows, 'very unusual record')} can still be seen "
         f"roughly.": defence.dominant_rows,
     }

@@ -6,7 +6,7 @@ from unmean.arrays import Floats
 from unmean.findings import Finding, Inference
 from unmean.precision import SAME
 from unmean.results.audit import ResultValues, ViewResult
-from unmean.results.comparison import ComparisonValues, DefenceResult
+from unmean.results.comparison import ComparisonValues, DefenceResult, Reached
 from unmean.text import amount, number
 
 
@@ -80,16 +80,18 @@ def _statement(inference: Inference) -> str:
 
 
 def survey_rows(comparison: ComparisonValues) -> list[list[str]]:
-    """Rows, or people, that each observer reaches under each defence."""
     names = list(dict.fromkeys(one.name for row in comparison.defences for one in row.against))
     rows = [["defence", *names]]
     for defence in comparison.defences:
-        counts = {
-            one.name: amount(max(one.rows, one.people)) + ("" if one.is_whole else "+")
-            for one in defence.against
-        }
+        counts = {one.name: _reach(one) for one in defence.against}
         rows.append([defence.defence, *(counts.get(name, "-") for name in names)])
     return rows
+
+
+def _reach(one: Reached) -> str:
+    counts = [amount(one.rows)] if one.rows or not one.people else []
+    counts += [f"{amount(one.people)}*"] if one.people > one.rows else []
+    return "; ".join(counts) + ("" if one.is_whole else "+")
 
 
 def observer_rows(result: ResultValues) -> list[list[str]]:

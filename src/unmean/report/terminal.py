@@ -132,7 +132,7 @@ def _cells(values: Floats) -> list[str]:
 def describe_comparison(comparison: ComparisonValues) -> Iterator[RenderableType]:
     yield table_of(comparison_rows(comparison))
     yield ""
-    yield plain("Rows that each observer gets in one run", "bold")
+    yield plain("Rows that each observer gets in one run (*: people with a secret learnt)", "bold")
     yield table_of(survey_rows(comparison))
     yield from bullets("Notes", comparison.notices)
     yield from bullets("Assumptions", comparison.assumptions)

@@ -242,8 +242,9 @@ def _short_of_a_row(result: ResultValues, view: ViewResult) -> list[str]:
         )
         names = [f"'{printable(stem)}'" for stem in dict.fromkeys(stems)]
         others = f", and so do those of {len(telling) - 1:,} more" if len(telling) > 1 else ""
+        every = "Both" if least.size == 2 else f"All {least.size:,}"
         sentences.append(
-            f"All {least.size:,} members of a cluster have the same rare value"
+            f"{every} members of a cluster have the same rare value"
             f"{' of ' + listed(names) if names else ''}{others}; its centroid describes them."
         )
     groups = [group for group in view.groups if group.grade != "guess"]

@@ -20,7 +20,7 @@ from unmean.scoring.clustering import Clustering, clustering
 from unmean.scoring.truth import LocalTruth
 from unmean.workflows.costing import from_many_starts, in_its_own_scaling
 from unmean.workflows.opening import federation_of
-from unmean.workflows.surveying import as_reached, better_placed, reached
+from unmean.workflows.surveying import as_reached, surveyed
 from unmean.workflows.trial import Trial
 
 _NOTHING = "No protection", ""
@@ -98,11 +98,7 @@ class Bench:
     ) -> tuple[Reached, ...]:
         """Every observer, once. Secure aggregation changes nothing for those that are no server."""
         placed = trial.federation.placed(everyone(self.options)) if server.by_party else ()
-        found = {one.name: one for one in have}
-        fresh = [one for one in placed if one.name not in found]
-        found |= {one.name: one for one in reached(replace(trial, known=()), fresh, self.seeds[0])}
-        better = better_placed(trial, server, self.informed, self.seeds[0])
-        return *(found[one.name] for one in placed), *better
+        return surveyed(trial, placed, server, self.informed, have, self.seeds[0])
 
 
 def _repeat(trial: Trial, seed: int) -> tuple[ViewResult, Clustering]:

@@ -23,7 +23,7 @@ from unmean.workflows import growth
 from unmean.workflows.defending import compare
 from unmean.workflows.informing import all_but_one
 from unmean.workflows.repeating import SMALL_ROWS, is_small
-from unmean.workflows.surveying import as_reached, better_placed, reached
+from unmean.workflows.surveying import as_reached, surveyed
 from unmean.workflows.trial import Trial
 
 _OUTLOOK_RESTARTS, _OUTLOOK_K = 10, 10
@@ -108,12 +108,9 @@ def _elaboration(
 
 
 def _surveyed(trial: Trial, have: tuple[Reached, ...], options: AuditOptions) -> list[Reached]:
-    found, placed = {one.name: one for one in have}, trial.federation.placed(everyone(options))
-    fresh = [one for one in placed if one.name not in found]
-    found |= {one.name: one for one in reached(replace(trial, known=()), fresh, options.seed)}
+    placed = trial.federation.placed(everyone(options))
     informed = trial.known or all_but_one(trial.federation.undefended)
-    better = better_placed(trial, placed[0], informed, options.seed)
-    return [*(found[one.name] for one in placed), *better]
+    return list(surveyed(trial, placed, placed[0], informed, have, options.seed))
 
 
 def _growth(trial: Trial, shown: ViewResult, restarts: int) -> tuple[growth.Curve, growth.Curve]:

@@ -20,7 +20,30 @@ _INFORMED_PLAINLY = "the server, if it already knows most facts about these peop
 _RELEASES_PLAINLY = "the server, if the study is run again after new people join"
 
 
-def reached(trial: Trial, observers: Sequence[Observer], seed: int) -> tuple[Reached, ...]:
+def surveyed(
+    trial: Trial,
+    observers: Sequence[Observer],
+    server: Observer,
+    informed: tuple[int, ...],
+    have: Sequence[Reached],
+    seed: int,
+) -> tuple[Reached, ...]:
+    """Those observers, unless we `have` them, and then the server in better places. These get at
+    least what the plain one does, whatever the luck of their own runs."""
+    found = {one.name: one for one in have}
+    fresh = [one for one in observers if one.name not in found]
+    found |= {one.name: one for one in _reached(replace(trial, known=()), fresh, seed)}
+    plain = found.get(server.name, Reached("", "", 0, 0))
+    return (
+        *(found[one.name] for one in observers),
+        *(
+            one._replace(people=max(one.people, plain.people))
+            for one in _better_placed(trial, server, informed, plain.rows, seed)
+        ),
+    )
+
+
+def _reached(trial: Trial, observers: Sequence[Observer], seed: int) -> tuple[Reached, ...]:
     if clock.is_late() or not observers:
         return tuple(Reached(one.name, one.who, 0, 0, one.plainly, False) for one in observers)
     federation = _at_most(trial, SMALL_ROWS)
@@ -56,13 +79,13 @@ def as_reached(view: ViewResult) -> Reached:
     return Reached(view.view, who, view.rows_at_risk, people, plainly, whole)
 
 
-def better_placed(
-    trial: Trial, server: Observer, informed: tuple[int, ...], seed: int
+def _better_placed(
+    trial: Trial, server: Observer, informed: tuple[int, ...], plain_rows: float, seed: int
 ) -> Iterator[Reached]:
     """The server if it also knew some columns, or saw the study again with a new row a site."""
     federation = trial.federation
     if informed:
-        (one,) = reached(replace(trial, known=informed), [server], seed)
+        (one,) = _reached(replace(trial, known=informed), [server], seed)
         who = "a server that knows other columns"
         yield one._replace(name="informed", who=who, rows=0, plainly=_INFORMED_PLAINLY)
     trial = replace(trial, federation=_at_most(trial, SMALL_ROWS), known=())
@@ -73,11 +96,12 @@ def better_placed(
         study = study.in_releases(("1", "2"), joins)
     try:
         again = Federation.of(study, federation.protocol, federation.defences)
-        (one,) = reached(replace(trial, federation=again), [server], seed)
+        (one,) = _reached(replace(trial, federation=again), [server], seed)
     except InputError:  # too few rows to spare one
         return
     who = "a server that sees the study again with new rows"
-    yield one._replace(name="releases", who=who, plainly=_RELEASES_PLAINLY)
+    rows = max(one.rows, plain_rows)
+    yield one._replace(name="releases", who=who, rows=rows, plainly=_RELEASES_PLAINLY)
 
 
 def _at_most(trial: Trial, rows: int) -> Federation:
