@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, groupby, pairwise
 
 import numpy as np
 
@@ -32,52 +32,88 @@ _TURNOVER = (
     "Rows both joined and left between two releases, or changed. What they differ by is given "
     "away, and could not be parted into rows."
 )
+_NO_TOTAL = (
+    "Two releases could not be compared in full, as one has no total that its rounds agree on. "
+    "More may follow from their difference."
+)
 
 
 def between_releases(releases: Sequence[Series], context: Context) -> Recovery:
     """Findings in the units sent. Within one release, runs with other totals count as releases."""
     parties = dict.fromkeys(party for series in releases for party in series)
     by_party = any(party is not None for party in parties)
-    differences = [
-        _Difference(before, after, context)
-        for party in parties
-        if party != THE_REST and (party is not None or not by_party)
-        for before, after in pairwise(_cohorts([one.get(party, []) for one in releases], context))
-    ]
+    differences, recovery = [], Recovery()
+    for party in parties:
+        if party == THE_REST or (party is None and by_party):
+            continue
+        own = [_comparable(one.get(party, []), context) for one in releases]
+        cohorts = [list(_cohorts(tallies, len(own) > 1, context)) for tallies in own]
+        differences += [_Difference(*pair, context) for pair in pairwise(chain(*cohorts))]
+        if len(own) == 1 and not cohorts[0]:  # other runs may be other releases, unlabelled
+            runs = [list(run) for _, run in groupby(own[0], lambda tally: tally.run)]
+            differences += chain(*(_in_single_rounds(*pair, context) for pair in pairwise(runs)))
+        seen = [pair for pair in zip(own, cohorts, strict=True) if pair[0]]
+        for (before, old), (after, new) in pairwise(seen):
+            if not (old and new):
+                recovery += unfinished(_NO_TOTAL)
+                differences += _in_single_rounds(before, after, context)
     signs = {np.sign(one.after.size - one.before.size) for one in differences}
     calm = not {-1, 1} <= signs and not any(one.has_turnover for one in differences)
-    recovery = Recovery()
     for difference in differences:
         recovery = joined(recovery, difference.findings(calm))
     return recovery
 
 
-def _cohorts(releases: list[list[Tally]], context: Context) -> Iterator[System]:
-    """Each set of records in turn. A total that no other round bears out may be a sample's, or lack
-    clusters that were kept back, unless it is that of its whole run."""
-    for tallies in releases:
-        if not tallies or context.header.sampling != "none" or context.variant.fresh:
-            continue
-        if any((tally.counts % 1).any() or not tally.counts_sure for tally in tallies):
-            continue
-        if not (tallies := [tally for tally in tallies if tally.counts.any()]):
-            continue
-        domain = Domain.of(context.header, tallies[0].sums.shape[1])
-        parts = by_total(tallies, errors_of(tallies, domain, presumed_exact=True))
-        whole = []
-        for part in parts[: 20 * MAX_RELEASES]:
-            runs = {tally.run for tally in part}
-            alone = len(part) == sum(tally.run in runs for tally in tallies)
-            if alone or len({tally.sums.tobytes() for tally in part}) > 1:
-                whole.append(part)
-        if len(releases) > 1 and whole:
-            whole = [max(whole, key=lambda part: part[0].counts.sum())]
-        if len(releases) == len(whole) == 1:
-            return
-        for part in whole[:MAX_RELEASES]:
-            systems, remarks = context.systems(part)
-            if len(systems) == 1 and not systems[0].errors.measured and remarks.complete:
-                yield systems[0]
+def _comparable(tallies: list[Tally], context: Context) -> list[Tally]:
+    if context.header.sampling != "none" or context.variant.fresh:
+        return []
+    if any((tally.counts % 1).any() or not tally.counts_sure for tally in tallies):
+        return []
+    return [tally for tally in tallies if tally.counts.any()]
+
+
+def _cohorts(tallies: list[Tally], labelled: bool, context: Context) -> Iterator[System]:
+    """Each set of records in a release. A total that no other round bears out may be a sample's, or
+    lack clusters that were kept back, unless it is that of its whole run."""
+    if not tallies:
+        return
+    domain = Domain.of(context.header, tallies[0].sums.shape[1])
+    parts = by_total(tallies, errors_of(tallies, domain, presumed_exact=True))
+    whole = []
+    for part in parts[: 20 * MAX_RELEASES]:
+        runs = {tally.run for tally in part}
+        alone = len(part) == sum(tally.run in runs for tally in tallies)
+        if alone or len({tally.sums.tobytes() for tally in part}) > 1:
+            whole.append(part)
+    if labelled and whole:
+        whole = [max(whole, key=lambda part: part[0].counts.sum())]
+    if labelled or len(whole) > 1:
+        yield from _exact_systems(whole[:MAX_RELEASES], context)
+
+
+def _exact_systems(parts: list[list[Tally]], context: Context) -> Iterator[System]:
+    for part in parts:
+        systems, remarks = context.systems(part)
+        if len(systems) == 1 and not systems[0].errors.measured and remarks.complete:
+            yield systems[0]
+
+
+def _in_single_rounds(
+    before: list[Tally], after: list[Tally], context: Context
+) -> Iterator["_Difference"]:
+    """Under the same centroids, the same rows are kept back from both. One round cannot show that
+    it has no noise, so all of them must."""
+    earlier = {one.centroids.tobytes(): one for one in before if one.centroids is not None}
+    changed = [
+        [[old], [new]]
+        for new in after
+        if new.centroids is not None and (old := earlier.pop(new.centroids.tobytes(), None))
+        if not np.array_equal(old.counts, new.counts)
+    ]
+    if changed and len(list(_exact_systems([before, after], context))) == 2:
+        for rounds in changed:
+            for pair in pairwise(_exact_systems(rounds, context)):
+                yield _Difference(*pair, context)
 
 
 @dataclass(frozen=True, eq=False)
