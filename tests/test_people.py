@@ -177,3 +177,23 @@ def test_a_known_file_is_read_as_people_save_it(people, recorded, tmp_path):
         for one in (known, tmp_path / "known.csv")
     )
     assert clean == untidy != ()
+
+
+@pytest.mark.parametrize("key", ["release", "run"])
+def test_whoever_took_part_in_one_release_is_not_called_absent(people, write_lines, key):
+    rows, lines = people.to_numpy()[:70], []
+    for release, members in enumerate((rows[:60], rows[3:61])):
+        own = reference.totals(reference.lloyd(members, 3, seed=release))
+        lines += [line | {key: release} for line in own]
+    path = write_lines(lines, version=2, features=NAMES)
+    told = unmean.attack(path, known=people[:70]).views[0].inferred
+    assert len(told) > 30 and not all(one.value for one in told)
+    assert [one.value for one in told] == [one.person < 61 for one in told]
+
+
+def test_a_person_who_is_listed_twice_is_subtracted_once(people, recorded):
+    known = pd.concat([people[:119], people[:1]])
+    result = unmean.attack(recorded(people, runs=(2,)), known=known)
+    found = [one.values for one in result.views[0].recovered]
+    assert any(np.allclose(one, people.iloc[119]) for one in found)
+    assert "row 119 only repeats" in " ".join(result.notices)

@@ -266,6 +266,13 @@ def test_expect_passes_enough_noise_only(iris, kind):
     assert not attacked(text).is_clean
 
 
+def test_expecting_another_variant_than_the_declared_one_is_remarked(iris):
+    seen = unmean.simulate(iris[:, :2], 2, clients=1, defence="dp:1,adaptive", range=(0, 8))
+    for expect, remarked in (("dp:1", True), ("dp:2,adaptive", False)):
+        notices = " ".join(unmean.attack(seen, expect=expect).notices)
+        assert ("--expect dp:1,adaptive checks that" in notices) == remarked
+
+
 @pytest.mark.parametrize("kind", faulty.LAPSES[1:])
 def test_expect_fails_noise_that_is_large_on_average_only(iris, kind):
     assert "too little fresh" in attacked(faulty.transcript(kind, iris, 3), expect="dp:1").verdict

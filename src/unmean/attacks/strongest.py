@@ -33,7 +33,7 @@ def strongest(transcript: Transcript, knowledge: Knowledge, deadline: float) -> 
     if knowledge.clipped:
         recovery = _unless_clipped(recovery, shown_domain(series, transcript))
     if knowledge.people is not None:
-        recovery = with_people(recovery, series, context, transcript.features)
+        recovery = with_people(recovery, releases, context, transcript.features)
     return recovery
 
 

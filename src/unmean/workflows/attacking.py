@@ -1,6 +1,7 @@
 """`attack`: what can be read out of a transcript."""
 
 import os
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
@@ -10,8 +11,9 @@ import numpy as np
 
 from unmean import clock
 from unmean.attacks import Attack
+from unmean.attacks.people.linking import each_once
 from unmean.data import Data, Table, load_table
-from unmean.defences import declared_defences
+from unmean.defences import Defence, declared_defences
 from unmean.errors import InputError
 from unmean.files import PathLike
 from unmean.integrations.history import SUFFIXES, read_history
@@ -81,7 +83,7 @@ def _attacked(transcript: Any, options: AttackOptions) -> Result:
         features=whole.features,
         n_records=whole.header.n_records,
         assumptions=(*_assumptions(seen.header, people), *assumptions.of_roles(observers, None)),
-        notices=(*whole.warnings, *on_people),
+        notices=(*whole.warnings, *on_people, *_other_variants(declared, knowledge.expected)),
         settings=recorded(transcript, options),
         backdrop=Backdrop(
             elaborate=partial(_elaboration, seen, count, transcript, options),
@@ -146,7 +148,19 @@ def _people(whole: Transcript, options: AttackOptions) -> tuple[People | None, t
                 Private(", ".join(parties[:20])),
                 ".",
             )
-    return people, notices
+    people, merged = each_once(people)
+    return people, notices + merged
+
+
+def _other_variants(declared: Sequence[Defence], expected: NoiseClaim | None) -> Iterator[Notice]:
+    """Each variant needs noise of another size, so a check for the wrong one says little."""
+    for claim in filter(None, (defence.claim() for defence in declared)):
+        variants = {(one.radius_share, one.count_share) for one in (claim, expected or claim)}
+        if len(variants) > 1:
+            yield Notice(
+                f"The transcript declares {claim.name}, whose noise is sized otherwise; "
+                f"--expect {claim.name} checks that."
+            )
 
 
 def _besides(observer: Observer, people: People | None) -> People | None:

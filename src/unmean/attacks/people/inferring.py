@@ -1,5 +1,6 @@
-"""All that follows for the known people, from one release's tallies and the rows recovered."""
+"""All that follows for the known people, from the tallies and the rows recovered."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,12 +12,13 @@ from unmean.attacks.equations.tallies import THE_REST, Series, Tally
 from unmean.attacks.merging import joined
 from unmean.attacks.people.beliefs import Beliefs, Setting
 from unmean.attacks.people.choices import Contradiction
+from unmean.attacks.people.cohorts import cohorts_of, in_any, is_from
 from unmean.attacks.people.deducing import deduce, ledger_of, noisy_ledger
 from unmean.attacks.people.known_rows import Membership, memberships, subtracted
 from unmean.attacks.people.linking import linked_groups, linked_rows
 from unmean.attacks.solving import Context
 from unmean.errors import InputError
-from unmean.findings import Grade, Inference, Recovery
+from unmean.findings import Finding, Grade, Inference, Recovery
 from unmean.findings.model import misfit, unfinished
 from unmean.notices import Notice, quoted
 from unmean.precision import NEGLIGIBLE
@@ -31,14 +33,13 @@ _ERROR_MARGIN = 8
 
 
 def with_people(
-    recovery: Recovery, series: Series, context: Context, features: tuple[str, ...]
+    recovery: Recovery, releases: Sequence[Series], context: Context, features: tuple[str, ...]
 ) -> Recovery:
+    """Secrets are deduced from the last release."""
     people = context.knowledge.people
     assert people is not None
-    series = {party: tallies for party, tallies in series.items() if party != THE_REST}
-    systems = {
-        party: system for party, tallies in series.items() if (system := _fullest(tallies, context))
-    }
+    series = {party: tallies for party, tallies in releases[-1].items() if party != THE_REST}
+    systems = _systems(series, context)
     setting = _setting(people, series, systems, context, features)
     beliefs = Beliefs(setting)
     singles = any(one.grade != "guess" and one.kind == "derived" for one in recovery.records)
@@ -49,19 +50,30 @@ def with_people(
     if people.everyone:
         recovery += _deduced(series, systems, grouped, setting, beliefs, context)
     size = max((system.size for system in systems.values()), default=0)
-    decided: dict[int, Membership] = {}
-    if not people.everyone:
-        _, shown = linked_rows(recovery.records, size, setting, beliefs)
-        decided = {
-            person: Membership(True, row.grade, row.party, f"their row is {row.evidence}")
-            for person, row in shown.items()
-        }
+    shown = {} if people.everyone else linked_rows(recovery.records, size, setting, beliefs)[1]
+    decided = _as_members(shown)
     if not np.isnan(setting.known).any(axis=1).all():
-        if not (grouped or people.everyone):
-            decided = memberships(systems, recovery.records, decided, setting)
-        elif not people.everyone:
+        if grouped and not people.everyone:
             recovery += unfinished(_GROUPED)
-        recovery = joined(recovery, subtracted(systems, decided, grouped, setting, context))
+        steady = people.everyone or context.knowledge.verified  # no row leaves a simulation
+        cohorts = [] if steady else list(cohorts_of(releases, context))
+        parts = [
+            (
+                _systems(one, context),
+                tuple(row for row in recovery.records if is_from(row, one)),
+                {person: row for person, row in shown.items() if is_from(row, one)},
+            )
+            for one in cohorts
+            if len(cohorts) > 1
+        ]
+        each = []
+        for own_systems, own_records, own_shown in parts or [(systems, recovery.records, shown)]:
+            each.append(_as_members(own_shown))
+            if not (grouped or people.everyone):
+                each[-1] = memberships(own_systems, own_records, each[-1], setting)
+            others = subtracted(own_systems, each[-1], grouped, setting, context)
+            recovery = joined(recovery, others)
+        decided = in_any(decided, each)
     records, _ = linked_rows(recovery.records, size, setting, beliefs)
     errors = [one.errors.of(one.counts).max(axis=0) for one in systems.values()]
     error = _ERROR_MARGIN * np.max([np.zeros(len(features)), *errors], axis=0)
@@ -84,6 +96,17 @@ def with_people(
     ]
     inferences += beliefs.inferences(context.header)
     return replace(recovery, records=records, groups=groups, inferences=tuple(inferences))
+
+
+def _as_members(shown: dict[int, Finding]) -> dict[int, Membership]:
+    return {
+        person: Membership(True, row.grade, row.party, f"their row is {row.evidence}")
+        for person, row in shown.items()
+    }
+
+
+def _systems(series: Series, context: Context) -> dict[str | None, System]:
+    return {party: one for party, some in series.items() if (one := _fullest(some, context))}
 
 
 def _fullest(tallies: list[Tally], context: Context) -> System | None:

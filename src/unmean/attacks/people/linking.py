@@ -14,9 +14,13 @@ from unmean.attacks.people.odds import chances
 from unmean.attacks.people.subsets import Subsets
 from unmean.findings import Finding, Grade, GroupSum
 from unmean.findings.model import weakest
+from unmean.notices import Notice
 from unmean.precision import FLOAT32, NEGLIGIBLE, SAME
+from unmean.text import plural
+from unmean.transcript.knowledge import People
 
 SELDOM_BY_CHANCE = 0.01
+_SELDOM_ANY_TWINS = 0.1
 _INDEPENDENCE = 0.75  # features go together, so all but the most telling count only in part
 _MOST_SUBSETS = 2000  # of one group
 _LARGEST_GROUP = 9
@@ -37,6 +41,25 @@ def coincidence(known: Floats, widths: Floats | float = 0.0) -> float:
     best, *rest = sorted(odds) or [1.0]
     twins = len(known) - len(np.unique(np.nan_to_num(known), axis=0))
     return float(max(best * np.prod(rest) ** _INDEPENDENCE, twins / len(known) ** 2))
+
+
+def each_once(people: People) -> tuple[People, tuple[Notice, ...]]:
+    """Lines that agree in more than two people would are one person, who is subtracted once."""
+    sites = np.zeros(len(people.values)) if people.parties is None else people.parties.astype(str)
+    lines = np.column_stack([people.values, np.unique(sites, return_inverse=True)[1]])
+    first = np.sort(np.unique(lines, axis=0, return_index=True)[1])
+    if people.everyone or len(first) == len(lines):
+        return people, ()
+    if coincidence(people.values[first]) * comb(len(first), 2) > _SELDOM_ANY_TWINS:
+        return people, ()
+    repeats = np.delete(people.numbers, first)
+    notice = Notice(
+        f"--known: row {repeats[0]} only repeats another, and was left out "
+        f"({plural(len(repeats), 'row')} in all)."
+    )
+    parties = None if people.parties is None else people.parties[first]
+    kept = replace(people, values=people.values[first], numbers=people.numbers[first])
+    return replace(kept, parties=parties), (notice,)
 
 
 def is_among(known: Floats, values: Floats, error: Floats) -> Ints:
