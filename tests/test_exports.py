@@ -172,3 +172,12 @@ def test_a_gap_in_the_sites_is_not_said_to_be_fillable():
     table = PLAIN.assign(site=["", *"a" * (len(PLAIN) - 1)])
     with pytest.raises(unmean.InputError, match=r"'site'.*--columns, or drop"):
         unmean.read_table(table, client_column="site", impute="mean")
+
+
+@pytest.mark.parametrize("kind", ["int64", "float64"])
+def test_sites_that_are_numbers_in_one_file_and_text_in_another_are_the_same(tmp_path, kind):
+    frame = PLAIN.assign(site=[1, 2] * 3)
+    frame[:3].astype({"site": kind}).to_parquet(tmp_path / "a.parquet")
+    frame[3:].astype({"site": str}).to_parquet(tmp_path / "b.parquet")
+    parties = read(tmp_path, client_column="site").parties
+    assert len(set(parties)) == 2 and len(set(parties[::2])) == 1

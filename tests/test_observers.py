@@ -123,6 +123,34 @@ def test_an_outsider_is_not_told_the_sizes_of_releases_that_noise_hides():
         assert {message.n_records for message in seen.messages} == sizes
 
 
+@pytest.mark.parametrize(("key", "noise"), [("release", 0), ("run", 0), ("release", 0.01)])
+def test_releases_whose_totals_vary_are_compared_round_by_round(write_lines, key, noise):
+    rows, lines = WINE[:71, :6], []
+    rng, far = np.random.default_rng(0), np.full(6, 1000.0)
+    for release, size in enumerate((70, 71)):
+        for moment, kept_back in enumerate(([5], [8, 9])):  # in the cluster reported as empty
+            centroids = np.vstack([rows[[3, 60]] + moment, far])
+            seen = np.delete(rows[:size], kept_back, axis=0)
+            member = reference.assign(seen, centroids) == np.arange(3)[:, None]
+            sums = member @ seen + noise * rng.normal(size=(3, 6)) * member.any(axis=1)[:, None]
+            line = {"centroids": centroids, "counts": member.sum(axis=1), "sums": sums}
+            lines.append(line | {key: release, "round": moment})
+    result = unmean.attack(write_lines(lines, version=2))
+    assert not result.is_clean
+    assert all(np.allclose(one.values, rows[70]) for one in result.views[0].recovered)
+    assert noise or result.views[0].recovered
+
+
+def test_a_participants_own_row_is_not_in_its_ceiling_of_final_results():
+    table = pd.DataFrame(WINE[:, :6]).assign(month=[2, *[1] * 177], site=["a", "b"] * 89)
+    options = {"release_column": "month", "client_column": "site", "defence": "final-only"}
+    own, other = (
+        unmean.audit(table, 3, colluding=site, repeats=1, **options).view("participant")
+        for site in "ab"
+    )
+    assert 0 in other.exposed_rows and 0 not in own.exposed_rows
+
+
 @pytest.mark.parametrize(
     "ordered",
     [("Nov-23", "Dec-23", "Jan-24"), ("Dec 23", "Jan 24"), ("Dec", "Jan"), ("Mar 22", "Apr 05")],

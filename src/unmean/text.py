@@ -17,8 +17,8 @@ def spreadsheet_safe(text: object) -> str:
 
 
 def label_key(label: str) -> str:
-    """The same for labels that differ in letter case, Unicode form or a closing full stop."""
-    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+    """The same for labels that differ in letter case, Unicode form, or a closing "." or ".0"."""
+    return re.sub(r"\.0?$", "", unicodedata.normalize("NFKC", label).casefold())
 
 
 def number(value: float) -> str:

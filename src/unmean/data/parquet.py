@@ -90,8 +90,10 @@ def read_parquet(path: Path, options: TableOptions) -> pd.DataFrame:
         return frames[0]
     for name in frames[0].columns:
         if len({str(frame[name].dtype) for frame in frames}) > 1:
+            # Beside text, whole numbers may be names, which a float would respell.
+            has_text = any(frame[name].dtype.kind not in "biuf" for frame in frames)
             for frame in frames:  # or a float32 5.1 would become 5.0999999
-                is_number = frame[name].dtype.kind in "biuf"
+                is_number = frame[name].dtype.kind in ("bf" if has_text else "biuf")
                 frame[name] = (
                     as_numbers(frame[name]) if is_number else np.asarray(frame[name], object)
                 )

@@ -1,6 +1,7 @@
 """Each client clusters the means of fixed groups of its rows."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -67,6 +68,10 @@ class Group(Defence):
 
     def guarantee(self, study: Study, observer: Observer) -> Guarantee:
         return Guarantee(f"nothing finer than {self.size} rows")
+
+    def assumptions(self, study: Study, observers: Sequence[Observer]) -> list[Notice]:
+        anew = "Groups are formed anew for each release; `Grouper.update` would keep the old ones."
+        return [Notice(anew)] if study.releases else []
 
     def code(self, study: Study) -> list[Notice]:
         features = study.header.features or ()

@@ -8,6 +8,7 @@ from unmean.errors import whole_number
 from unmean.notices import Notice
 from unmean.protocols import Reply
 from unmean.study import Study
+from unmean.text import plural
 from unmean.transcript import Message
 from unmean.transcript.knowledge import Knowledge
 
@@ -24,7 +25,8 @@ class Rounding(Defence):
         self.decimals = whole_number(self.name, int(parameter), -15, 15)
 
     def plainly(self, study: Study) -> tuple[str, str]:
-        return "Rounded numbers", f"every number sent is rounded to {self.parameter} decimal(s)"
+        places = plural(self.decimals, "decimal")
+        return f"Rounded to {places}", f"every number sent is rounded to {places}"
 
     def prepare(self, study: Study) -> Study:
         return replace(study, header=replace(study.header, decimals=self.decimals))

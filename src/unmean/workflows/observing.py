@@ -31,11 +31,12 @@ def scored(
     exposure: Exposure | None,
     holders: Mapping[str, Ints],
 ) -> ViewResult:
+    own = {truth.row(place) for name in observer.own for place in holders.get(name, ())}
+
     def of_others(findings: Sequence[Finding]) -> list[Finding]:
         """A participant's own rows, as a start may show them, do not count."""
         if not set(observer.own) < set(holders) or not observer.own:
             return truth.score(findings, holders)
-        own = {truth.row(place) for name in observer.own for place in holders[name]}
         others = np.concatenate(
             [held for name, held in holders.items() if name not in observer.own]
         )
@@ -51,7 +52,7 @@ def scored(
         tar_offered=len(baseline),
     )
     if exposure is not None:
-        rows = tuple(map(truth.row, exposure.rows))
+        rows = tuple(row for row in map(truth.row, exposure.rows) if row not in own)
         view = replace(view, exposed_rows=rows, exposed_groups=len(exposure.groups))
         if not exposure.complete:
             view = replace(view, ceiling_is_whole=False, notes=(*view.notes, _AT_LEAST))

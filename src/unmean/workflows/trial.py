@@ -94,6 +94,7 @@ class Trial:
         holders = {site.name: site.members for site in self.federation.undefended.sites}
         view = scored(observer, seen, recovery, self.truth, exposure, holders)
         shared = self.truth.shared_values(exposure, self.federation.study.harmless)
+        shared = None if shared is None else max(shared, view.described)
         noisy = (one for one in self.federation.defences if one.adds_noise)
         promises = (one.guarantee(self.federation.study, observer) for one in noisy)
         claim = next((promise.claim for promise in promises if promise.holds), "")
