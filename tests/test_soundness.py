@@ -92,3 +92,9 @@ def test_copies_in_a_table_of_one_number_and_two_categories_are_counted(ranged):
 def test_float16_with_few_distinct_numbers_gives_no_false_row(seed):
     name, counted = soundness.judged_protocol(seed)
     assert name == "float16" and counted["wrong proven"] == counted["wrong likely"] == 0
+
+
+@pytest.mark.parametrize("seed", [1000057, 1000368], ids=["all too tight", "one too tight"])
+def test_a_mixture_s_rows_lie_inside_their_bounds(seed):
+    name, counted = soundness.judged_protocol(seed)
+    assert name == "mixture" and counted["likely"] >= 3 and counted["wrong likely"] == 0

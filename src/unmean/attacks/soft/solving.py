@@ -174,9 +174,12 @@ def _polished(lines: Lines, cloud: Cloud) -> tuple[Floats, Floats, bool]:
             break
         points = points + step
     # Another program's arithmetic may lose more digits than its numbers show.
-    allowed = max(10, SAME / 10 / lines.precision.relative) if not lines.precision.absolute else 10
+    # But two close rows that were taken for one leave such a residual too.
+    strict = lines.precision.absolute or cloud.masses.max() > 1
+    allowed = 10 if strict else max(10, SAME / 10 / lines.precision.relative)
     reach[lines.moments.swappable(points, cloud.masses, errors * excess)] = 1
-    return points, _MARGIN * reach + np.abs(step) + SAME / 10, excess <= allowed
+    # Near a fold the steps shrink slowly, so the last is only a part of what remains.
+    return points, _MARGIN * (reach + np.abs(step)) + FLOAT32, excess <= allowed
 
 
 def _findings(lines: Lines, cloud: Cloud, reach: Floats, fits: bool, group_size: int) -> Recovery:
