@@ -55,15 +55,15 @@ def at_size(rows, seed):
     lloyd = KMeans(
         8, init=messages[0].centroids, n_init=1, max_iter=len(messages), tol=0, algorithm="lloyd"
     )
-    theirs = seconds(lambda: lloyd.fit(rows), 2)
+    theirs = seconds(lambda: lloyd.fit(rows), 3)
     return {
         "rounds": len(messages),
         "their rounds": lloyd.n_iter_,
         "theirs": theirs,
         "simulate": seconds(
-            lambda: unmean.simulate(rows, 8, view="totals", seed=seed, max_rounds=100), 2
+            lambda: unmean.simulate(rows, 8, view="totals", seed=seed, max_rounds=100), 3
         ),
-        "audit": seconds(lambda: unmean.audit(rows, 8, seed=seed, max_rounds=100)),
+        "audit": seconds(lambda: unmean.audit(rows, 8, seed=seed, max_rounds=100), 3),
         "peak": peak_bytes(lambda: unmean.audit(rows, 8, seed=seed, max_rounds=100)) / 2**20,
     }
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from flint import fmpz_mat, nmod_mat
-from scipy import sparse
+from scipy import linalg, sparse
 
 from unmean.arrays import Floats, Ints, Mask
 
@@ -27,9 +27,9 @@ def solved_unknowns(matrix: Ints) -> dict[int, Floats]:
     height, width = matrix.shape
     # Repeated rows add nothing, and a run has many.
     rows = np.sort(np.unique(matrix, axis=0, return_index=True)[1])
-    augmented = np.hstack([matrix[rows], np.eye(len(rows), dtype=int)])
-    if len(rows) > _QUICK_IF_EXACT and (quick := _by_residues(matrix, rows, augmented)) is not None:
+    if len(rows) > _QUICK_IF_EXACT and (quick := _by_rounding(matrix, rows)) is not None:
         return quick
+    augmented = np.hstack([matrix[rows], np.eye(len(rows), dtype=int)])
     echelon, denominator, _ = fmpz_mat(*augmented.shape, augmented.ravel().tolist()).rref()
     exact = _entries(echelon)
     solved: dict[int, Floats] = {}
@@ -40,24 +40,22 @@ def solved_unknowns(matrix: Ints) -> dict[int, Floats]:
     return solved
 
 
-def _by_residues(matrix: Ints, rows: Ints, augmented: Ints) -> dict[int, Floats] | None:
-    """The same weights, modulo the prime; None unless they are small fractions that check."""
-    (echelon, _), width = _modular(augmented).rref(), matrix.shape[1]
-    solved: dict[int, Floats] = {}
-    row = 0
-    for column, is_alone in enumerate(determined(matrix[rows]).tolist()):
-        if row < len(rows) and echelon[row, column]:
-            if is_alone:
-                residues = np.array([int(echelon[row, width + j]) for j in range(len(rows))])
-                whole = (residues * _DENOMINATOR + _PRIME // 2) % _PRIME - _PRIME // 2
-                used = np.flatnonzero(whole)
-                total = whole[used] @ matrix[rows[used]]
-                if total[column] != _DENOMINATOR or np.count_nonzero(total) != 1:
-                    return None
-                solved[column] = np.zeros(len(matrix))
-                solved[column][rows] = whole / _DENOMINATOR
-            row += 1
-    return solved
+def _by_rounding(matrix: Ints, rows: Ints) -> dict[int, Floats] | None:
+    """The same weights, in floating point; None unless they are small fractions that check."""
+    columns = np.flatnonzero(determined(matrix[rows]))
+    if not columns.size:
+        return {}
+    # The echelon form puts its weights on the latest rows that span the others.
+    rows = rows[::-1][independent_rows(sparse.csr_array(matrix[rows[::-1]]))]
+    spanning = matrix[rows].astype(float)
+    wanted = _DENOMINATOR * (columns[:, None] == np.arange(matrix.shape[1]))
+    whole = np.round(linalg.lstsq(spanning.T, wanted.T, lapack_driver="gelsy")[0].T)
+    # Larger weights may add up inexactly.
+    if np.abs(whole).max() > _PRIME or (whole @ spanning != wanted).any():
+        return None
+    weights = np.zeros((len(columns), len(matrix)))
+    weights[:, rows] = whole / _DENOMINATOR + 0.0
+    return dict(zip(columns.tolist(), weights, strict=True))
 
 
 def determined(matrix: Any) -> Mask:
@@ -83,8 +81,7 @@ def by_subtraction(matrix: Any) -> tuple[Mask, Any]:
 
 def independent_rows(matrix: Any) -> Ints:
     """The earliest rows that span all the others."""
-    echelon, rank = _modular((matrix @ matrix.T).toarray()).rref()
-    return (_entries(echelon)[:rank] != 0).argmax(axis=1)
+    return np.array(_pivots(*_modular((matrix @ matrix.T).toarray()).rref()), dtype=int)
 
 
 def _random_null_vectors(matrix: Any) -> Ints:
@@ -103,12 +100,18 @@ def _solve(square: Ints, targets: Ints) -> Ints:
     size = len(square)
     echelon, rank = _modular(np.hstack([square, targets % _PRIME])).rref()
     solution = np.zeros_like(targets)
-    pivot = 0
-    for row in range(rank):
-        while not echelon[row, pivot]:
-            pivot += 1
+    for row, pivot in enumerate(_pivots(echelon, rank)):
         solution[pivot] = [int(echelon[row, size + j]) for j in range(targets.shape[1])]
     return solution
+
+
+def _pivots(echelon: Any, rank: int) -> list[int]:
+    pivots, column = [], 0
+    for row in range(rank):
+        while not echelon[row, column]:
+            column += 1
+        pivots.append(column)
+    return pivots
 
 
 def _modular(matrix: Ints) -> Any:

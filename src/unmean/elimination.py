@@ -20,6 +20,7 @@ _SMALL = 400  # rows or unknowns, for which dense elimination is as quick
 _FLAT = 5  # unknowns a row, above which no row is light
 _MOST_CELLS = 45_000_000  # of the dense part, which then needs about 1 GiB
 _LONGEST_ROW = 2**31 // (_PRIME // 2 + 2)
+_FEW_ROWS = 8  # below which halving costs more in calls than it saves
 _WIDE, _NARROW = 1024, 64  # columns at once: few passes over light rows, cache for heavy ones
 
 
@@ -160,19 +161,26 @@ def _echelon(rows: Floats) -> tuple[Ints, Ints, Floats]:
     columns = np.arange(rows.shape[1])
     if not rows.any():
         return columns[:0], columns, rows[:0]
-    if len(rows) == 1:
-        pivot = int((rows[0] != 0).argmax())
-        scaled = rows.astype(float) * pow(int(rows[0, pivot]), -1, _PRIME)
-        return (
-            columns[pivot : pivot + 1],
-            np.delete(columns, pivot),
-            _residues(np.delete(scaled, pivot, 1)),
-        )
+    if len(rows) <= _FEW_ROWS:
+        return _row_by_row(rows.astype(float))
     _check_time()
     pivots, free, top = _echelon(rows[: len(rows) // 2])
     later, still_free, bottom = _echelon(_cleared(rows[len(rows) // 2 :], pivots, free, top))
     reduced = np.vstack([_cleared(top, later, still_free, bottom), bottom])
     return np.append(pivots, free[later]), free[still_free], reduced
+
+
+def _row_by_row(rows: Floats) -> tuple[Ints, Ints, Floats]:
+    pivots = {}
+    for place, row in enumerate(rows):
+        if row[pivot := (row != 0).argmax()]:
+            pivots[place] = pivot
+            scaled = _residues(row * pow(int(row[pivot]), -1, _PRIME))
+            rows[:] = _residues(rows - np.outer(rows[:, pivot], scaled))
+            row[:] = scaled
+    found = np.array(list(pivots.values()))
+    free = np.delete(np.arange(rows.shape[1]), found)
+    return found, free, rows[list(pivots)][:, free].astype(np.float32)
 
 
 def _cleared(rows: Floats, pivots: Ints, free: Ints, reduced: Floats) -> Floats:
