@@ -60,6 +60,9 @@ def sweep(folder):
         f"{view['recovered']:,} of {view['ceiling']:,}, complete: {whole}",
         "1,244 or more",
     )
+    claimed = [one for one in view["records"] if one["grade"] != "guess"]
+    wrong = sum(one.get("row") is None for one in claimed)
+    yield "its findings that are no row", f"{wrong} of {len(claimed):,}", "1%"
 
 
 def tenfold(_):

@@ -47,12 +47,14 @@ def test_a_flat_matrix_too():
     assert whole and found.tolist() == determined(matrix).tolist() and found.sum() > 290
 
 
-def test_modular_weights_are_the_exact_ones(monkeypatch):
+def test_rounded_weights_are_the_exact_ones(monkeypatch):
     seen = unmean.simulate(overlapping(2000, 4), 6, view="totals")
     guessed = guess_trajectories(
         np.array([m.sums[:, 0] for m in seen.messages]), np.random.default_rng(0)
     )
-    quick = criterion.solved_unknowns(guessed)
+    with monkeypatch.context() as patch:
+        patch.delattr(criterion, "fmpz_mat")
+        quick = criterion.solved_unknowns(guessed)
     monkeypatch.setattr(criterion, "_QUICK_IF_EXACT", np.inf)
     assert len(guessed) > 100 and quick
     np.testing.assert_equal(quick, criterion.solved_unknowns(guessed))
@@ -150,3 +152,11 @@ def test_a_jacobian_too_large_for_the_time_left_is_not_begun(monkeypatch):
     monkeypatch.delattr(memberships.Moments, "linearized")
     (view,) = unmean.audit(rows, 3, **options).views
     assert view.timed_out and not view.ceiling_is_whole
+
+
+def test_a_lone_mover_among_very_many_rows_is_more_than_a_guess():
+    rng, size = np.random.default_rng(0), 150_000
+    rows = rng.normal(size=(size, 4)) + rng.normal(size=(6, 4))[rng.integers(6, size=size)]
+    (view,) = unmean.audit(rows, 6, view="totals", repeats=1, max_rounds=150).views
+    assert all(one.row is not None for one in view.recovered)
+    assert len(view.recovered) >= 0.7 * len(view.exposed_rows) > 15

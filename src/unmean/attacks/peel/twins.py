@@ -27,7 +27,7 @@ class Places:
     """One for each record."""
 
     samples: Floats
-    expected: Floats  # records, and never none: half a sample more than were seen
+    expected: Floats  # records, and never none: up to half a record more than were seen
     sums: Floats  # of the samples, in the spread's metric
 
     def centres(self, otherwise: Floats) -> Floats:
@@ -78,11 +78,13 @@ def _twins(member: Floats, relations: Any, system: System, spread: Spread) -> tu
     parts = np.array_split(points, 1 + count * rows // _CELLS_AT_ONCE)
     of_points = np.concatenate([system.cells.summed_labels(part, labels) for part in parts])
     embedded = (points - system.cells.centre) @ spread.metric
+    # In a large study a sample stands for many records, and seeing none is no sign of any.
+    each = system.size / count
 
     def places(wanted: Ints) -> Places:
         there = sparse_if_large(of_points == wanted[:, None])
         samples = there.sum(axis=1)
-        return Places(samples, (samples + 0.5) * system.size / count, there @ embedded)
+        return Places(samples, samples * each + min(each, 1) / 2, there @ embedded)
 
     own = member.astype(int) @ labels
     return places(own), places(-own)
