@@ -8,6 +8,7 @@ from unmean.arrays import Floats, Ints, Mask
 from unmean.precision import FLOAT64
 
 _CHUNK_CELLS = 1 << 17  # rows times features handled at once, to stay in the cache
+_CHUNKS_ASSIGNED = 4  # at once: with shorter calls, the clients' threads wait on each other
 _SMALL_ROWS = 5000
 _ROUNDOFF = 8 * FLOAT64
 
@@ -69,8 +70,9 @@ class Assignment:
         due = np.flatnonzero(self._settled_until <= self._travelled)
         everyone = 2 * len(due) > len(self.rows)
         before = self.labels.copy() if everyone else self.labels[due]
-        for start in range(0, len(self.rows) if everyone else len(due), self._chunk):
-            span = slice(start, start + self._chunk)
+        at_once = _CHUNKS_ASSIGNED * self._chunk
+        for start in range(0, len(self.rows) if everyone else len(due), at_once):
+            span = slice(start, start + at_once)
             chosen = span if everyone else due[span]
             points = self.rows[span] if everyone else self.rows[chosen]
             self.labels[chosen], gaps = nearest(points, centroids)

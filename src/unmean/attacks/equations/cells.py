@@ -116,12 +116,13 @@ class Cells:
         points, and heedless of ties."""
         scores = np.full((len(self._lengths), len(points)), np.inf, dtype=np.float32)
         scores[:-1] = self._lengths[:-1, None] - 2 * self._centred @ (points - self.centre).T
-        first, *others = self._slots.T
-        best, chosen = scores[first], np.repeat(labels[first, None], len(points), axis=1)
-        for rows in others:
-            chosen += (scores[rows] < best) * (labels[rows, None] - chosen)
-            np.minimum(best, scores[rows], out=best)
-        return chosen.sum(axis=0)
+        best = scores[self._slots[:, 0]]
+        winners = np.zeros(best.shape, dtype=np.int16)
+        for slot in range(1, self._slots.shape[1]):
+            rival = scores[self._slots[:, slot]]
+            np.maximum(winners, (rival < best) * np.int16(slot), out=winners)
+            np.minimum(best, rival, out=best)
+        return np.take_along_axis(labels[self._slots], winners, axis=1).sum(axis=0)
 
     def membership(self, rows: Ints) -> Floats:
         """From (C, T) row numbers to C columns of W, as a (C, R) matrix."""
