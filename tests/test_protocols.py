@@ -107,8 +107,9 @@ def test_a_small_client_of_another_librarys_soft_clustering_is_read_whole(make, 
 
 
 @pytest.mark.slow
-def test_rows_deep_inside_a_mixtures_clusters_are_read_too():
-    case = foreign_protocols.mixture(STANDARD, 20, 3, np.random.default_rng(104))
+@pytest.mark.parametrize("seed", [104, 8], ids=["at once", "after a step that gains nothing"])
+def test_rows_deep_inside_a_mixtures_clusters_are_read_too(seed):
+    case = foreign_protocols.mixture(STANDARD, 20, 3, np.random.default_rng(seed))
     view = attacked(case.text(), truth=case.rows).views[0]
     assert (len(view.recovered), view.wrong) == (20, 0)
 

@@ -165,12 +165,14 @@ def _of_sender(lines: Lines, group_size: int, deadline: float) -> Recovery:
 def _polished(lines: Lines, cloud: Cloud) -> tuple[Floats, Floats, bool]:
     """Gauss-Newton at full precision: the points, how far each value may be off, and whether the
     residual is round-off."""
-    points, errors, excess = cloud.points, lines.errors, np.inf
+    points, errors, excess, stride = cloud.points, lines.errors, np.inf, np.inf
     for _ in range(_POLISHING_STEPS):
         residual = lines.moments.of(points, cloud.masses) - lines.target
         before, excess = excess, max(1, float(np.sqrt(np.mean((residual / errors) ** 2))))
         step, reach = lines.moments.linearized(points, cloud.masses, errors * excess, residual)
-        if excess == 1 or before / 2 < excess < 2 * before:
+        longer, stride = stride, np.abs(step).max()
+        # A long step can leave the residual as it was, just before it vanishes.
+        if excess == 1 or (before / 2 < excess < 2 * before and stride > longer / 10):
             break
         points = points + step
     # Another program's arithmetic may lose more digits than its numbers show.
