@@ -5,7 +5,8 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 
 import unmean
-from unmean.protocols.assignment import nearest
+from unmean.protocols.assignment import Assignment
+from unmean.protocols.nearest import nearest
 
 
 @pytest.mark.parametrize("n", [200, 60_000])
@@ -22,6 +23,22 @@ def test_centroids_equal_scikit_learns_from_the_same_start(n):
 def test_a_tie_goes_to_the_lower_cluster():
     labels, _ = nearest(np.array([[0.3], [1e9 + 1]]), np.array([[0.1], [0.1], [1e9], [1e9 + 2]]))
     assert labels.tolist() == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("scale", "offset", "outlier"),
+    [(1, 0, 0), (1, 1e9, 0), (1, 0, 1e7), (1e-22, 0, 0), (1e18, 0, 0), (1, 0, 1e60)],
+)
+def test_a_large_table_is_assigned_as_plain_distances_would(scale, offset, outlier):
+    rng = np.random.default_rng(0)
+    rows = rng.integers(4, size=(12_000, 3)) + rng.choice([0, 1e-8], (12_000, 1))  # near ties
+    rows[0] += outlier
+    rows = (rows * scale + offset)[::2]
+    assignment, centroids = Assignment(rows, None, 5), rows[:5].copy()
+    for stride in (0, 1, 1e-8, 0.5, 0.01, 0.01, 1e-8, 0.1):
+        centroids = centroids + stride * scale * rng.integers(-1, 2, (5, 1))
+        assignment.step(centroids)
+        np.testing.assert_array_equal(assignment.labels, reference.assign(rows, centroids))
 
 
 def test_an_empty_cluster_keeps_its_centroid_and_is_warned_of():

@@ -81,7 +81,9 @@ def by_subtraction(matrix: Any) -> tuple[Mask, Any]:
 
 def independent_rows(matrix: Any) -> Ints:
     """The earliest rows that span all the others."""
-    return np.array(_pivots(*_modular((matrix @ matrix.T).toarray()).rref()), dtype=int)
+    height, width = matrix.shape
+    columns = matrix.T if width <= height else matrix @ matrix.T
+    return np.array(_pivots(*_modular(columns.toarray()).rref()), dtype=int)
 
 
 def _random_null_vectors(matrix: Any) -> Ints:

@@ -12,8 +12,9 @@ from unmean.privacy.growth import MOST_STEPS, most_grown
 from unmean.privacy.server import Session
 from unmean.privacy.step import Answer, Step
 from unmean.protocols import Client, Exposure, Protocol, Reply
-from unmean.protocols.assignment import History, nearest
+from unmean.protocols.assignment import History
 from unmean.protocols.base import NOTHING, Traces
+from unmean.protocols.nearest import nearest
 from unmean.study import Site, Study
 from unmean.transcript import Message
 

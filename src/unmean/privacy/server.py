@@ -18,7 +18,7 @@ from unmean.privacy.ends import ENDS_SHARE, Ends
 from unmean.privacy.growth import MOST_PER_CLUSTER, Growth
 from unmean.privacy.noise import checked_epsilon, rho_for
 from unmean.privacy.step import Answer, Step
-from unmean.protocols.assignment import nearest
+from unmean.protocols.nearest import nearest
 from unmean.transcript import Header, Message, Transcript
 
 _PLANNED = 0.999999  # of an allowance, so that rounding never takes a client past it

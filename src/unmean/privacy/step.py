@@ -11,7 +11,7 @@ import numpy as np
 
 from unmean.arrays import Floats, Ints
 from unmean.precision import SAME
-from unmean.protocols.assignment import nearest
+from unmean.protocols.nearest import nearest
 
 UNIT = 2**24  # the longest offset, in fixed point
 COUNT_UNIT, SQUARE_UNIT = UNIT * 5 // 16, UNIT // 4

@@ -1,16 +1,16 @@
 """Assigning rows to their nearest centroids, and adding them up by cluster."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from unmean.arrays import Floats, Ints, Mask
-from unmean.precision import FLOAT64
+from unmean.protocols.nearest import CoarseRows, nearest
 
 _CHUNK_CELLS = 1 << 17  # rows times features handled at once, to stay in the cache
 _CHUNKS_ASSIGNED = 4  # at once: with shorter calls, the clients' threads wait on each other
 _SMALL_ROWS = 5000
-_ROUNDOFF = 8 * FLOAT64
 
 
 @dataclass
@@ -56,7 +56,7 @@ class Assignment:
         self.counts, self.sums = np.zeros(k), np.zeros((k, rows.shape[1]))
         self._peak_counts = np.zeros(k)
         self._centroids: Floats | None = None
-        self._travelled = 0.0
+        self._travelled = np.zeros(k)  # by each cluster's centroid and its fastest rival
         self._settled_until = np.full(len(rows), -1.0)
         self._chunk = max(64, _CHUNK_CELLS // max(rows.shape[1], k))
 
@@ -65,24 +65,34 @@ class Assignment:
         first = self._centroids is None
         if self._centroids is not None:
             shifts = np.linalg.norm(centroids - self._centroids, axis=1)
-            self._travelled += float(np.sort(shifts)[-2:].sum())
+            second, most = np.sort(np.append(shifts, 0))[-2:]
+            self._travelled += shifts + np.where(shifts == most, second, most)
         self._centroids = centroids
-        due = np.flatnonzero(self._settled_until <= self._travelled)
+        due = np.flatnonzero(self._settled_until <= self._travelled.take(self.labels))
         everyone = 2 * len(due) > len(self.rows)
         before = self.labels.copy() if everyone else self.labels[due]
         at_once = _CHUNKS_ASSIGNED * self._chunk
         for start in range(0, len(self.rows) if everyone else len(due), at_once):
             span = slice(start, start + at_once)
             chosen = span if everyone else due[span]
-            points = self.rows[span] if everyone else self.rows[chosen]
-            self.labels[chosen], gaps = nearest(points, centroids)
-            self._settled_until[chosen] = self._travelled + gaps
+            labels, gaps = self._nearest(chosen, centroids)
+            self.labels[chosen] = labels
+            self._settled_until[chosen] = self._travelled.take(labels) + gaps
         changed = np.flatnonzero(before != (self.labels if everyone else self.labels[due]))
         moved = changed if everyone else due[changed]
         self.history.moves.append((moved.astype(np.int32), self.labels[moved]))
         if first or len(moved):
             self._add_up(None if first else moved, before[changed])
         return first or len(moved) > 0
+
+    @cached_property
+    def _coarse(self) -> CoarseRows:
+        return CoarseRows(self.rows)
+
+    def _nearest(self, chosen: Ints | slice, centroids: Floats) -> tuple[Ints, Floats]:
+        if len(self.rows) > _SMALL_ROWS:
+            return self._coarse.nearest(chosen, centroids)
+        return nearest(self.rows[chosen], centroids)
 
     def _add_up(self, moved: Ints | None, origins: Ints) -> None:
         if moved is not None and len(self.rows) > max(_SMALL_ROWS, 4 * len(moved)):
@@ -107,35 +117,3 @@ class Assignment:
             membership *= self.weights[chosen]
         self.counts = self.counts + membership.sum(axis=1)
         self.sums = self.sums + membership @ self.rows[chosen]
-
-
-def nearest(points: Floats, centroids: Floats) -> tuple[Ints, Floats]:
-    """Each point's nearest centroid (the lower on a tie), and at least how much farther the
-    second nearest is."""
-    k = len(centroids)
-    if k == 1:
-        return np.zeros(len(points), dtype=np.int16), np.full(len(points), np.inf)
-    middle = centroids.mean(axis=0)
-    centres = centroids - middle
-    lengths = np.einsum("ij,ij->i", centres, centres)
-    if middle @ middle > 100 * lengths.max():  # a large offset would swamp the differences
-        shifted = points - middle
-    else:
-        shifted, centres = points, centroids
-        lengths = np.einsum("ij,ij->i", centres, centres)
-    scores = (-2 * centres) @ shifted.T  # (k, n): squared distance, less the point's own length
-    scores += lengths[:, None]
-    best, second = scores[0].copy(), np.full(len(points), np.inf)
-    labels = np.zeros(len(points), dtype=np.int16)
-    for cluster in range(1, k):
-        np.maximum(labels, (scores[cluster] < best) * np.int16(cluster), out=labels)
-        np.minimum(second, np.maximum(best, scores[cluster]), out=second)
-        np.minimum(best, scores[cluster], out=best)
-    own = np.einsum("ij,ij->i", shifted, shifted)
-    roundoff = _ROUNDOFF * (own + lengths.max())
-    gaps = np.sqrt(np.abs(second + own - roundoff)) - np.sqrt(np.abs(best + own + roundoff))
-    close = np.flatnonzero(second - best <= 2 * roundoff)
-    if close.size:
-        exact = [((points[close] - centroid) ** 2).sum(axis=1) for centroid in centroids]
-        labels[close], gaps[close] = np.argmin(exact, axis=0), 0
-    return labels, gaps

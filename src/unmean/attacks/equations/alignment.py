@@ -36,9 +36,9 @@ def with_checked_centroids(
     ):
         remarks += remark("Clusters were reordered between rounds, and were lined up again.")
     for index, tally in enumerate(aligned):
-        neighbours = [
-            other for other in aligned[max(0, index - 2) : index + 3] if other is not None
-        ]
+        neighbours = filter(
+            None, aligned[max(0, index - 2) : index] + aligned[index + 1 : index + 3]
+        )
         if tally is not None and not all(
             _is_better(tally, other, errors, precision) for other in neighbours
         ):

@@ -114,12 +114,12 @@ class Cells:
     def summed_labels(self, points: Floats, labels: Ints) -> Ints:
         """For each point, the sum of the labels of the rows that it falls in. It is quick for many
         points, and heedless of ties."""
-        scores = np.full((len(self._lengths), len(points)), np.inf, dtype=np.float32)
-        scores[:-1] = self._lengths[:-1, None] - 2 * self._centred @ (points - self.centre).T
-        best = scores[self._slots[:, 0]]
+        centred = (points - self.centre).T
+        best = np.full((len(self._slots), len(points)), np.inf)
         winners = np.zeros(best.shape, dtype=np.int16)
-        for slot in range(1, self._slots.shape[1]):
-            rival = scores[self._slots[:, slot]]
+        for slot, rows in enumerate(self._slots.T):
+            rival = (-2 * self._centred[rows]) @ centred
+            rival += self._lengths[rows, None]
             np.maximum(winners, (rival < best) * np.int16(slot), out=winners)
             np.minimum(best, rival, out=best)
         return np.take_along_axis(labels[self._slots], winners, axis=1).sum(axis=0)
