@@ -1,5 +1,7 @@
 """Telling several copies of one record from the mean of different ones."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from unmean.arrays import Floats, Ints
@@ -13,30 +15,48 @@ _PRIOR_GROUPS = 4  # what those odds are worth, in groups seen
 _ROWS_TESTED = 64
 
 
+class _Group(NamedTuple):
+    size: int
+    on_grid: bool
+    chance: float  # of that, for different records
+    is_near: bool  # whether it is on the grid that is finer by the size's smallest factor
+
+
+def _smallest_factor(size: int) -> int:
+    return next(factor for factor in range(2, size + 1) if size % factor == 0)
+
+
+def _odds_among(groups: list[_Group], prior: float) -> float:
+    by_chance = sum(group.chance for group in groups)
+    # Less one, since a group is no evidence for itself.
+    copies = max(0.0, sum(one.on_grid for one in groups) - 1 - by_chance - 2 * np.sqrt(by_chance))
+    different = len(groups) - copies
+    return min(prior, (different + _PRIOR_GROUPS) / (copies + _PRIOR_GROUPS / prior))
+
+
 class Repeats:
     """The mean of different records is on the grid by chance only, feature by feature. How often
     groups beat that chance tells how common copies are in this table."""
 
     def __init__(self, system: System) -> None:
         self._system = system
-        self._seen: dict[bytes, tuple[bool, float]] = {}  # on the grid, and the chance of that
+        self._seen: dict[bytes, _Group] = {}
         self._chances: dict[tuple[int, bytes], float] = {}
 
     def observe(self, mean: Floats, error: Floats, size: int) -> None:
         """A group that is taken to be real."""
-        on_grid = not self._system.domain.off_grid(mean, 1, error).any()
-        self._seen[mean.astype(np.float32).tobytes()] = on_grid, self._chance(mean, error, size)
+        on_grid, is_near = (
+            not self._system.domain.off_grid(times * mean, times, times * error).any()
+            for times in (1, _smallest_factor(size))
+        )
+        group = _Group(size, on_grid, self._chance(mean, error, size), is_near)
+        self._seen[mean.astype(np.float32).tobytes()] = group
 
     @property
     def odds(self) -> float:
         """Of different records to copies, in a group whose mean has not been looked at."""
         prior = _ODDS_WHEN_RESAMPLED if self._system.resampled else _ODDS_OF_DIFFERENT
-        on_grid = sum(on_grid for on_grid, _ in self._seen.values())
-        by_chance = sum(chance for _, chance in self._seen.values())
-        # Less one, since a group is no evidence for itself.
-        copies = max(0.0, on_grid - 1 - by_chance - 2 * np.sqrt(by_chance))
-        different = len(self._seen) - copies
-        return min(prior, (different + _PRIOR_GROUPS) / (copies + _PRIOR_GROUPS / prior))
+        return _odds_among(list(self._seen.values()), prior)
 
     @property
     def most_copies(self) -> int:
@@ -46,7 +66,9 @@ class Repeats:
         """The chance that `size` records with this mean are not all the same."""
         if self._system.domain.off_grid(mean, 1, error).any():
             return 1.0
-        odds = self.odds * self._chance(mean, error, size)
+        # Small groups are copies more often than large ones, and only a near one can pass for them.
+        alike = [group for group in self._seen.values() if group.size == size and group.is_near]
+        odds = _odds_among(alike, self.odds) * self._chance(mean, error, size)
         return odds / (1 + odds)
 
     def _chance(self, mean: Floats, error: Floats, size: int) -> float:
@@ -60,9 +82,8 @@ class Repeats:
         of_sum = np.maximum(error * size, self._system.errors.of(np.array([size]))[0])
         telling = domain.resolves(of_sum) & ~pinned
         if (key := (size, telling.tobytes())) not in self._chances:
-            smallest_factor = next(factor for factor in range(2, size + 1) if size % factor == 0)
             features = self._independent(size, np.flatnonzero(telling))
-            self._chances[key] = float(smallest_factor) ** -min(features, 100)
+            self._chances[key] = float(_smallest_factor(size)) ** -min(features, 100)
         return self._chances[key]
 
     def _independent(self, size: int, features: Ints) -> int:
