@@ -216,8 +216,7 @@ def _could(one: Reached, verb: str) -> str:
 
 
 def _counts(one: Reached, records: str, facts: str) -> list[str]:
-    """Facts are named only where they are of more people than the records are."""
-    counts = {records: one.rows, facts: one.people * (one.people > one.rows)}
+    counts = {records: one.rows, facts: one.people_to_name}
     return [
         wording.format(about(count) if one.is_whole else f"at least {max(1, int(count)):,}")
         for wording, count in counts.items()

@@ -90,7 +90,7 @@ def survey_rows(comparison: ComparisonValues) -> list[list[str]]:
 
 def _reach(one: Reached) -> str:
     counts = [amount(one.rows)] if one.rows or not one.people else []
-    counts += [f"{amount(one.people)}*"] if one.people > one.rows else []
+    counts += [f"{amount(one.people)}*"] if one.people_to_name else []
     return "; ".join(counts) + ("" if one.is_whole else "+")
 
 

@@ -40,6 +40,11 @@ class Reached(NamedTuple):
     def is_stopped(self) -> bool:
         return self.is_whole and not (self.rows or self.people)
 
+    @property
+    def people_to_name(self) -> float:
+        """Secrets are worth naming only where they are of more people than the rows are."""
+        return self.people if self.people > self.rows else 0
+
 
 @dataclass(frozen=True, kw_only=True)
 class DefenceResult:

@@ -1,8 +1,10 @@
 """Who took part, where the runs of a transcript are not all over the same rows."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from unmean.attacks.equations.tallies import THE_REST, Series, Tally
+from unmean.attacks.equations.system import System
+from unmean.attacks.equations.tallies import Series, Tally
 from unmean.attacks.people.known_rows import Membership
 from unmean.attacks.solving import Context
 from unmean.findings import Finding
@@ -10,10 +12,25 @@ from unmean.findings.model import weakest
 from unmean.transcript.model import RunId
 
 
+class Cohort(NamedTuple):
+    systems: dict[str | None, System]
+    records: tuple[Finding, ...]
+    shown: dict[int, Finding]  # the known people's rows among them
+
+    def only(self, series: Series, systems: dict[str | None, System]) -> "Cohort":
+        """A row that is read from other runs too may have left, or not have joined yet."""
+        runs = {tally.run for some in series.values() for tally in some}
+
+        def is_own(row: Finding) -> bool:
+            return bool(row.terms) and all(term.run in runs for term in row.terms)
+
+        shown = {person: row for person, row in self.shown.items() if is_own(row)}
+        return Cohort(systems, tuple(filter(is_own, self.records)), shown)
+
+
 def cohorts_of(releases: Sequence[Series], context: Context) -> Iterator[Series]:
     """Each release, split further where its runs have other totals."""
     for series in releases:
-        series = {party: some for party, some in series.items() if party != THE_REST}
         marks: dict[RunId, list[tuple[str | None, int]]] = {
             tally.run: [] for some in series.values() for tally in some
         }
@@ -31,12 +48,6 @@ def cohorts_of(releases: Sequence[Series], context: Context) -> Iterator[Series]
 def _systems_by_run(tallies: list[Tally], context: Context) -> dict[RunId, int]:
     systems = sorted(context.systems(tallies)[0], key=lambda system: system.size)
     return {tally.run: place for place, one in enumerate(systems) for tally in one.tallies}
-
-
-def is_from(finding: Finding, cohort: Series) -> bool:
-    """One that is read from other runs too may have left, or not have joined yet."""
-    runs = {tally.run for some in cohort.values() for tally in some}
-    return bool(finding.terms) and all(term.run in runs for term in finding.terms)
 
 
 def in_any(

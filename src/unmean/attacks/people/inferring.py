@@ -12,7 +12,7 @@ from unmean.attacks.equations.tallies import THE_REST, Series, Tally
 from unmean.attacks.merging import joined
 from unmean.attacks.people.beliefs import Beliefs, Setting
 from unmean.attacks.people.choices import Contradiction
-from unmean.attacks.people.cohorts import cohorts_of, in_any, is_from
+from unmean.attacks.people.cohorts import Cohort, cohorts_of, in_any
 from unmean.attacks.people.deducing import deduce, ledger_of, noisy_ledger
 from unmean.attacks.people.known_rows import Membership, memberships, subtracted
 from unmean.attacks.people.linking import linked_groups, linked_rows
@@ -38,7 +38,8 @@ def with_people(
     """Secrets are deduced from the last release."""
     people = context.knowledge.people
     assert people is not None
-    series = {party: tallies for party, tallies in releases[-1].items() if party != THE_REST}
+    releases = [{party: one[party] for party in one if party != THE_REST} for one in releases]
+    series = releases[-1]
     systems = _systems(series, context)
     setting = _setting(people, series, systems, context, features)
     beliefs = Beliefs(setting)
@@ -57,21 +58,15 @@ def with_people(
             recovery += unfinished(_GROUPED)
         steady = people.everyone or context.knowledge.verified  # no row leaves a simulation
         cohorts = [] if steady else list(cohorts_of(releases, context))
-        parts = [
-            (
-                _systems(one, context),
-                tuple(row for row in recovery.records if is_from(row, one)),
-                {person: row for person, row in shown.items() if is_from(row, one)},
-            )
-            for one in cohorts
-            if len(cohorts) > 1
-        ]
+        parts = [Cohort(systems, recovery.records, shown)]
+        if len(cohorts) > 1:
+            parts = [parts[0].only(one, _systems(one, context)) for one in cohorts]
         each = []
-        for own_systems, own_records, own_shown in parts or [(systems, recovery.records, shown)]:
-            each.append(_as_members(own_shown))
+        for part in parts:
+            each.append(_as_members(part.shown))
             if not (grouped or people.everyone):
-                each[-1] = memberships(own_systems, own_records, each[-1], setting)
-            others = subtracted(own_systems, each[-1], grouped, setting, context)
+                each[-1] = memberships(part.systems, part.records, each[-1], setting)
+            others = subtracted(part.systems, each[-1], grouped, setting, context)
             recovery = joined(recovery, others)
         decided = in_any(decided, each)
     records, _ = linked_rows(recovery.records, size, setting, beliefs)
