@@ -246,6 +246,14 @@ def by_subtraction(made):
     return found
 
 
+def in_relations(made):
+    """The rows of any sum that the other sums add up to. No arithmetic can test another row."""
+    sums = np.unique(np.vstack(made.members), axis=0)
+    directions, strengths, _ = np.linalg.svd(sums * 1.0, full_matrices=False)
+    dependent = (directions[:, strengths > 1e-8] ** 2).sum(axis=1) < 1 - 1e-9
+    return set(np.flatnonzero(sums[dependent].any(axis=0)).tolist())
+
+
 def ceiling(made):
     """The rows whose trajectory's indicator lies in the row space of W, alone or with copies."""
     paths, inverse = np.unique(np.vstack(made.members), axis=1, return_inverse=True)

@@ -47,6 +47,7 @@ def _hard(task):
         plain = {int(one.argmax()) for member in case.members for one in member if one.sum() == 1}
         ceiling = foreign.by_subtraction(case)
     counted = Counter(ceiling=len(ceiling), found=len(found & ceiling), plain=len(plain), told=told)
+    counted["testable"] = len(ceiling & (plain | foreign.in_relations(case)))
     counted["guessed"] = len(found_rows(result, case.rows, guesses=True) & ceiling)
     return task[:2], counted + graded(result, case.rows)
 
@@ -84,9 +85,10 @@ def hard(workers, seeds):
             for one, other in [(cells[protocol, True], cells[protocol, False])]
         ],
     )
-
+    batches = cells["mini-batch:32", True]
     print(
-        f"\nTold who is in each batch, linear algebra gives {cells['mini-batch:32', True]['told']}."
+        f"\nTold who is in each batch, linear algebra gives {batches['told']}. Of the ceiling, "
+        f"{batches['testable']} are alone in a cluster, or in a sum that others add up to."
     )
 
 
