@@ -47,6 +47,44 @@ def test_a_hard_case_gives_no_false_row_and_is_not_clean(seed):
     assert [fault for fault in faults if counted[fault]] == []
 
 
+SAID_IN_FULL = {
+    "a cluster of one, among centroids rounded to whole numbers": 1640,
+    "an outlier alone, with sizes from centroids": 3380,
+    "an outlier alone, beside a site whose rows share a cluster": 6076,
+    "two rows in a narrow cell, with labels": 6335,
+    "two copies, with labels": 6906,
+    "labels, with sums rounded more than the centroids": 2491,
+}
+
+
+@pytest.mark.parametrize("seed", SAID_IN_FULL.values(), ids=SAID_IN_FULL)
+def test_a_leak_that_part_of_a_transcript_shows_is_found_in_all_of_it(seed):
+    case = foreign.case(seed)
+    leaked = soundness.attacked(case.text()).views[0].leaked
+    assert leaked and all(soundness.rows_within(one, case.rows).any() for one in leaked)
+
+
+@pytest.mark.parametrize("seed", [2702, 2651])
+def test_labels_refute_two_in_one_out_though_another_round_has_none(seed):
+    case = foreign.case(seed)
+    labels = [{}, *({"labels": member.argmax(axis=0)} for member in case.members[1:])]
+    lines = [line | some for line, some in zip(case.lines, labels, strict=True)]
+    records = soundness.attacked(case.text(lines=lines)).views[0].records
+    later = [one for one in records if all(term.round > 0 for term in one.terms)]
+    assert later and all(soundness.is_row(one, case.rows) for one in later)
+
+
+def test_a_cluster_that_filled_in_a_missing_round_is_not_taken_for_moved():
+    case = foreign.case(2749)
+    result = soundness.attacked(case.text(lines=case.lines[::2]))
+    assert not case.lines[0]["counts"].all() and not result.views[0].records
+
+
+def test_pairs_of_copies_are_not_doubted_because_larger_groups_are_mixed():
+    _, counted = soundness.recall(("duplicates", "sweep", True, 6))
+    assert counted["found"] >= 0.95 * counted["ceiling"] > 50 and not counted["wrong"]
+
+
 def test_centroids_give_the_rows_that_rounded_sums_blur():
     assert soundness.judged(503771)[1]["exact"] == 2
 
@@ -95,6 +133,6 @@ def test_float16_with_few_distinct_numbers_gives_no_false_row(seed):
 
 
 @pytest.mark.parametrize("seed", [1000057, 1000368], ids=["all too tight", "one too tight"])
-def test_a_mixture_s_rows_lie_inside_their_bounds(seed):
+def test_rows_from_a_mixture_lie_inside_their_bounds(seed):
     name, counted = soundness.judged_protocol(seed)
     assert name == "mixture" and counted["likely"] >= 3 and counted["wrong likely"] == 0

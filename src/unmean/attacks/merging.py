@@ -57,8 +57,9 @@ def _slack(finding: Finding) -> Floats:
     return roundoff + finding.error_bound
 
 
-def _weakness(finding: Finding) -> tuple[bool, bool, int]:
-    return finding.grade == "guess", not finding.exact, GRADES.index(finding.grade)
+def _weakness(finding: Finding) -> tuple[bool, bool, int, float]:
+    width = 0.0 if finding.exact else float(_slack(finding).sum())
+    return finding.grade == "guess", not finding.exact, GRADES.index(finding.grade), width
 
 
 def _key(group: GroupSum) -> tuple[int, bytes]:

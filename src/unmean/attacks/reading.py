@@ -173,6 +173,7 @@ def _read(
         return replace(
             tally,
             labels=line.labels,
+            finer=tally.finer and replace(tally.finer, labels=line.labels),
             inertia=line.inertia,
             inertia_precision=precisions.of("inertia", line.party),
         )

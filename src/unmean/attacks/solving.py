@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from unmean.attacks.direct.labels import has_usable_labels, solve_labels
+from unmean.attacks.direct.lone_rows import with_lone_rows
 from unmean.attacks.direct.rough import rough_guesses
 from unmean.attacks.direct.slabs import read_slabs, slicing_direction
 from unmean.attacks.equations.alignment import after_own_steps
@@ -116,7 +117,7 @@ def _attack(system: System, context: Context) -> Recovery:
     system = replace(system, unit_rows=context.variant.unit_rows)
     if (direction := slicing_direction(system)) is not None:
         return read_slabs(system, direction)
-    found = _solved_or_peeled(system, seeds, context.deadline)
+    found = with_lone_rows(system, _solved_or_peeled(system, seeds, context.deadline))
     if system.group_size:
         whole = peel(system, [], context.deadline, min_size=system.group_size)
         groups = max(found.groups, whole.groups, key=len)
@@ -141,7 +142,12 @@ def _solved_or_peeled(system: System, seeds: list[Finding], deadline: float) -> 
     if not has_usable_labels(system):
         return peel(system, seeds, deadline)
     solved = solve_labels(system)
-    if not seeds and grid_points(system) is None:
+    # The search adds what seeds, a small grid or narrow cells say, which the labels alone do not.
+    if (
+        not seeds
+        and grid_points(system) is None
+        and any(one.exact and one.is_leak for one in solved.records)
+    ):
         return solved
     peeled = peel(system, seeds, deadline)
     kept = ("proven", "guess") if system.group_size and not peeled.complete else ("proven",)

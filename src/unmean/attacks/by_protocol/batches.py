@@ -12,6 +12,7 @@ import numpy as np
 
 from unmean.arrays import Floats, Ints
 from unmean.attacks.by_protocol.batch_odds import Odds, Scatter
+from unmean.attacks.direct.lone_rows import lone_rows, read_alone
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.errors import errors_of, strays
 from unmean.attacks.equations.system import System
@@ -46,21 +47,12 @@ def from_batches(tallies: list[Tally], context: Context, scatter: Scatter) -> Re
     system = _system(tallies, context)
     if system is None:
         return None
-    rows = _singles(system)
+    rows = lone_rows(system)
     sure = declared or _is_borne_out(system, rows, context)
     if not (sure or len(rows)):
         return None
     grade = grade_of(declared and system.provable and all(one.counts_sure for one in tallies), sure)
-    found = [
-        as_finding(
-            system,
-            *system.domain.snap(system.sums[row], system.errors.of(np.ones(1))[0]),
-            grade,
-            "batches",
-            (system.terms[row],),
-        )
-        for row in rows
-    ]
+    found = [read_alone(system, row, grade, "batches") for row in rows]
     if sure and found:
         found = _with_further(system, found, _odds(system, context, scatter), context.deadline)
     seeming = "The totals differ as those of mini-batches do; --protocol mini-batch would say so."
@@ -108,20 +100,13 @@ def _system(tallies: list[Tally], context: Context) -> System | None:
         else replace(one, centroids=one.sums / np.maximum(one.counts, 1)[:, None], basis="unknown")
         for one in tallies
     )
-    provable = errors.certain and not any(one.inferred for one in tallies)
     return System(
         tallies=placed,
         domain=domain,
         precision=context.precisions.of("centroids"),
         errors=errors,
-        provable=provable,
+        sums_hold=errors.certain,
     )
-
-
-def _singles(system: System) -> Ints:
-    """One for each value, since a row may be drawn again."""
-    rows = np.flatnonzero(system.counts == 1)
-    return np.sort(rows[np.unique(system.sums[rows] + 0.0, axis=0, return_index=True)[1]])
 
 
 def _is_borne_out(system: System, singles: Ints, context: Context) -> bool:

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from unmean.attacks.equations.system import System
 from unmean.attacks.peel.bounds import member_bounds
-from unmean.attacks.peel.grading import as_finding, grade_of, group_grade, members_of
+from unmean.attacks.peel.grading import as_finding, grade_of, group_grade, members_of, trusted
 from unmean.attacks.peel.repeats import FEW_COPIES, SURELY_DIFFERENT, Repeats
 from unmean.criterion import determined, independent_rows, membership_changes
 from unmean.findings import GroupSum, Recovery
@@ -13,16 +13,10 @@ from unmean.findings.model import scaled
 from unmean.precision import WEIGHT_DECIMALS, ZERO_WEIGHT
 
 _SMALL_GROUP = 3
-_MOST_REPEAT_RISK = 0.005
 
 
 def has_usable_labels(system: System) -> bool:
-    return not system.resampled and all(
-        tally.labels is not None
-        and np.array_equal(np.bincount(tally.labels, minlength=len(tally.counts)), tally.counts)
-        and len(tally.labels) == system.size
-        for tally in system.tallies
-    )
+    return not system.resampled and all(one.is_labelled(system.size) for one in system.tallies)
 
 
 def solve_labels(system: System) -> Recovery:
@@ -63,7 +57,7 @@ def solve_labels(system: System) -> Recovery:
         rows = np.flatnonzero(combination)
         terms = tuple(scaled(system.terms[row], float(combination[row])) for row in rows)
         risk = repeats.risk(mean, error, size) if size > 1 else 0
-        if risk <= _MOST_REPEAT_RISK:
+        if trusted(system, risk):
             value, bound = system.domain.snap(mean, error)
             bound = np.where(system.domain.fixes(value, bound), 1, size) * bound
             grade = grade_of(system.provable and size == 1, trust=True)

@@ -41,6 +41,8 @@ def raw_centroids(transcript: Transcript, domain: Domain, precision: Precision) 
                         'are, say "start": "random" in the header.'
                     )
         for one, following in pairwise(rounds):
+            if following.number != one.number + 1:  # it may have filled in a round that is missing
+                continue
             counts, before, after = (
                 one.overall.counts,
                 one.overall.centroids,

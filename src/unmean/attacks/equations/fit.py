@@ -88,14 +88,13 @@ def _system(
         if len(tallies) == 1:
             return None, remarks
     checked, on_centroids = with_checked_centroids(tallies, errors, precision)
-    exact = agrees and cohort.vouched and errors.certain and not errors.measured
     system = System(
         tallies=checked,
         domain=fitted,
         precision=precision,
         errors=errors,
         withholds=cohort.withholds,
-        provable=exact and not any(tally.inferred for tally in tallies),
+        sums_hold=agrees and cohort.vouched and errors.certain and not errors.measured,
         resampled=header.sampling != "none",
     )
     return system, remarks + on_centroids

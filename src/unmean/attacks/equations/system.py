@@ -29,7 +29,7 @@ class System:
     precision: Precision  # of the centroids
     errors: SumErrors
     withholds: bool = False  # a count of 0 may stand for a cluster that was kept back
-    provable: bool = True  # false if the rows rest on an inference
+    sums_hold: bool = True  # false if the totals, the grid or the digits leave them in doubt
     resampled: bool = False  # a record may have been drawn several times
     group_size: int = 0  # as declared; the transcript may refute it
     grouping_is_sure: bool = False
@@ -40,6 +40,10 @@ class System:
     @property
     def party(self) -> str | None:
         return self.tallies[0].party
+
+    @cached_property
+    def provable(self) -> bool:
+        return self.sums_hold and not any(tally.inferred for tally in self.tallies)
 
     @cached_property
     def counts(self) -> Floats:

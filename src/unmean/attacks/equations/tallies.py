@@ -56,6 +56,12 @@ class Tally:
             self.counts, np.full(len(largest), self.mean_rounding)
         )
 
+    def is_labelled(self, size: float) -> bool:
+        """Whether it has a label for each of so many records, and they agree with its counts."""
+        if self.labels is None or len(self.labels) != size:
+            return False
+        return np.array_equal(np.bincount(self.labels, minlength=len(self.counts)), self.counts)
+
     def terms(self) -> list[Term]:
         """Where in the transcript each of the k sums can be read."""
         field, number = self.source

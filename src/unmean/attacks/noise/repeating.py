@@ -74,7 +74,7 @@ def cancelled(tallies: list[Tally], context: Context) -> Recovery:
                     domain=domain,
                     precision=context.precisions.of("centroids"),
                     errors=errors,
-                    provable=False,
+                    sums_hold=False,
                 )
                 found = peel(system, [], context.deadline)
                 records = tuple(

@@ -18,7 +18,7 @@ from unmean.attacks.peel.residual import Evidence, Peeled
 from unmean.attacks.peel.risk import calibrated_judge, stratum
 from unmean.findings import Finding, Grade, GroupSum, Recovery, Term
 from unmean.findings.model import scaled, timed_out, unfinished
-from unmean.precision import GRID_SLACK, NARROW_SHARE
+from unmean.precision import GRID_SLACK, NARROW_SHARE, SAME
 
 _TIMED_OUT = "The search reached its time limit; more may be recoverable."
 _ROUNDOFF_MARGIN = 4  # round-off is partly measured, so a reported bound keeps well outside it
@@ -54,7 +54,9 @@ def peel(system: System, seeds: Sequence[Finding], deadline: float, min_size: in
 
     # A group's mean lies in its cell, but its members need not. One record seen alone refutes a
     # declared grouping; until then, nothing may be concluded of members from cells.
-    alone = any(record.copies < system.group_size and trusted(system, record) for record in found)
+    alone = any(
+        record.copies < system.group_size and trusted(system, record.risk) for record in found
+    )
     grouped = (
         concluded([replace(leftover, in_cell=False) for leftover in left])
         if system.group_size and not alone
@@ -78,8 +80,8 @@ def _resting_on_declaration(grouped: Recovery, plain: Recovery) -> Recovery:
     return both
 
 
-def trusted(system: System, record: Peeled) -> bool:
-    return record.risk <= calibrated_judge().cut_offs[stratum(system)]
+def trusted(system: System, risk: float) -> bool:
+    return risk <= calibrated_judge().cut_offs[stratum(system)]
 
 
 def grade_of(proven: bool, trust: bool) -> Grade:
@@ -112,8 +114,10 @@ def _spelled(evidence: Evidence, terms: list[Term]) -> tuple[Term, ...]:
 def _records(system: System, found: list[Peeled], terms: list[Term]) -> tuple[Finding, ...]:
     findings = []
     for record in found:
+        if _is_refuted_by_labels(system, record.evidence):
+            continue
         copies = round(record.copies)
-        grade = grade_of(record.proven, trusted(system, record))
+        grade = grade_of(record.proven, trusted(system, record.risk))
         # Where the grid does not fix them, copies may differ by what their mean's error hides.
         error = np.where(system.domain.fixes(record.value, record.error), 1, copies) * record.error
         finding = as_finding(
@@ -124,12 +128,25 @@ def _records(system: System, found: list[Peeled], terms: list[Term]) -> tuple[Fi
     return tuple(findings)
 
 
+def _is_refuted_by_labels(system: System, evidence: Evidence) -> bool:
+    """Where its own rounds have labels, they show whether it takes some record negatively."""
+    if system.resampled or evidence.rows.max() >= len(system.counts):
+        return False
+    moments = system.cells.round_of[evidence.rows]
+    tallies = [system.tallies[moment] for moment in moments]
+    if not all(tally.is_labelled(system.size) for tally in tallies):
+        return False
+    clusters = evidence.rows - system.cells.first_rows[moments]
+    member = np.array([tally.labels for tally in tallies]) == clusters[:, None]
+    return bool((evidence.weights @ member < -SAME).any())
+
+
 def _whole_groups(system: System, found: list[Peeled], terms: list[Term]) -> tuple[GroupSum, ...]:
     groups = []
     for record in found:
         size = round(record.copies)
         lower, upper = member_bounds(system, size, record.value, record.error, None)
-        grade = group_grade(system, record.proven, trusted(system, record), record.error)
+        grade = group_grade(system, record.proven, trusted(system, record.risk), record.error)
         groups.append(
             GroupSum(
                 size,

@@ -131,10 +131,10 @@ def sizes_of_parties(
     if not parties or header.n_records is None or header.step is None:
         return {}
     least: dict[str | None, int] = {}
+    # One frame for all, as a party whose rows share a cluster has no spread of its own.
+    frame = Frame.of(list(chain(*parties.values())))
+    grid = Grid.of(frame, header, len(header.step), min(header.n_records, MOST_RECORDS))
     for party, rounds in parties.items():
-        grid = Grid.of(
-            Frame.of(rounds), header, len(header.step), min(header.n_records, MOST_RECORDS)
-        )
         sums = [grid.least_counts(one).sum() for one in rounds[:12]] if grid.n_steps else []
         least[party] = int(np.nanmax([0, *sums]))
     return least if sum(least.values()) == header.n_records else {}
