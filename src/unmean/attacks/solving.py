@@ -143,11 +143,8 @@ def _solved_or_peeled(system: System, seeds: list[Finding], deadline: float) -> 
         return peel(system, seeds, deadline)
     solved = solve_labels(system)
     # The search adds what seeds, a small grid or narrow cells say, which the labels alone do not.
-    if (
-        not seeds
-        and grid_points(system) is None
-        and any(one.exact and one.is_leak for one in solved.records)
-    ):
+    leaks = any(one.exact and one.is_leak for one in solved.records)
+    if leaks and not seeds and grid_points(system) is None:
         return solved
     peeled = peel(system, seeds, deadline)
     kept = ("proven", "guess") if system.group_size and not peeled.complete else ("proven",)

@@ -24,8 +24,9 @@ def read_alone(system: System, row: int, grade: Grade, method: str) -> Finding:
 
 
 def with_lone_rows(system: System, found: Recovery) -> Recovery:
-    """Where the sums are in doubt, the search's own grades stand."""
-    if not system.sums_hold:
+    """The search's own grades stand where the sums are in doubt, or where sizes are inferred and
+    it could test them against squares."""
+    if not (system.provable or (system.sums_hold and system.squares is None)):
         return found
     grade = grade_of(system.provable, trust=True)
     alone = (read_alone(system, row, grade, "peel") for row in lone_rows(system).tolist())
