@@ -81,7 +81,7 @@ def test_a_cluster_that_filled_in_a_missing_round_is_not_taken_for_moved():
 
 
 def test_pairs_of_copies_are_not_doubted_because_larger_groups_are_mixed():
-    _, counted = soundness.recall(("duplicates", "sweep", True, 6))
+    _, counted = soundness.recall(("duplicates", "sweep", True, 12))
     assert counted["found"] >= 0.95 * counted["ceiling"] > 50 and not counted["wrong"]
 
 
