@@ -35,9 +35,8 @@ class FinalOnly(Defence):
         return _LastCentroids(last=1)
 
     def assumptions(self, study: Study, observers: Sequence[Observer]) -> list[Notice]:
-        return [
-            Notice("Every observer sees the final centroids only, which takes secure computation.")
-        ]
+        sight = "every observer sees just the last centroids, which takes secure computation"
+        return [Notice(f"Under {self.name}, {sight}.")]
 
     def code(self, study: Study) -> list[Notice]:
         return [

@@ -234,7 +234,7 @@ def _under(defence: DefenceResult, observer: str) -> Cell:
 
 
 def _cell(one: Reached, guaranteed: bool) -> Cell:
-    if counts := _counts(one, "{}", "{} *"):
+    if counts := _counts(one, "{}", "{}*"):
         return Cell("; ".join(counts), "leak")
     if not one.is_whole:
         return Cell("not tested", "unknown")
