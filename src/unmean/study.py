@@ -28,6 +28,7 @@ class Study:
     box: tuple[Floats, Floats]  # the stated range, or else the data's, in sent units
     harmless: Mapping[int, float] = field(default_factory=dict)  # sensitive column: commonest value
     sensitive: tuple[int, ...] = ()  # those of them that the user named
+    mixed: tuple[int, ...] = ()  # those of them in which no group may share a rare value
     notices: tuple[Notice, ...] = ()
     from_data: bool = False  # the header's range or grid is the data's own, not a stated one
     imputed: bool = False  # gaps were filled from the other rows

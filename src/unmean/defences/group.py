@@ -30,7 +30,7 @@ class Group(Defence):
 
     def plainly(self, study: Study) -> tuple[str, str]:
         meaning = "each site uses only the averages of fixed bundles of so many similar people"
-        if study.sensitive:
+        if study.mixed:
             return (
                 f"Mixed bundles of {self.size}",
                 f"{meaning}, who never all share a rare private fact",
@@ -75,7 +75,7 @@ class Group(Defence):
 
     def code(self, study: Study) -> list[Notice]:
         features = study.header.features or ()
-        names = [features[column] for column in study.sensitive]
+        names = [features[column] for column in study.mixed]
         diverse = Notice(", sensitive=", Private(names)) if names else ""
         return [
             Notice(
@@ -96,4 +96,4 @@ def _harmless_as_sent(study: Study) -> dict[int, float]:
     row = np.zeros(len(study.box[0]))
     row[list(study.harmless)] = list(study.harmless.values())
     sent = study.header.to_sent_units(row)
-    return {column: sent[column] for column in study.sensitive}
+    return {column: sent[column] for column in study.mixed}

@@ -121,18 +121,15 @@ def candidates_for(
     if observer.by_party and plain.protocol.admits(Totals()):
         candidates.append(Candidate("secure aggregation", _AGGREGATION, plain, Totals(), Totals()))
     notices = []
-    for label, chosen in _variants(list(dict.fromkeys(specs)), options):
+    for label, spec, diverse in _variants(list(dict.fromkeys(specs)), options):
         try:
-            federation = federation_of(table, chosen)
+            federation = federation_of(table, replace(options, defence=spec), diverse)
             (own,) = federation.placed([observer], asked=True)
         except InputError as error:
             notices.append(Notice(f"{label} was left out. ", error.notice))
             continue
-        study = replace(federation.study, harmless=plain.study.harmless)
-        candidates.append(
-            Candidate(label, _plainly(federation), replace(federation, study=study), own)
-        )
-        notices += [Notice(f"{label}: ", notice) for notice in study.notices]
+        candidates.append(Candidate(label, _plainly(federation), federation, own))
+        notices += [Notice(f"{label}: ", notice) for notice in federation.study.notices]
         notices += federation.assumptions([observer])
     return candidates, notices
 
@@ -148,13 +145,14 @@ def usual_specs(plain: Federation, repeats: int, briefly: bool) -> tuple[list[st
     return specs, obstacles
 
 
-def _variants(specs: Sequence[str], options: DefendOptions) -> Iterator[tuple[str, DefendOptions]]:
+def _variants(specs: Sequence[str], options: DefendOptions) -> Iterator[tuple[str, str, bool]]:
+    """Each one's label, its spec, and whether its groups are diverse."""
     for spec in specs:
         defences = parse_defences(spec)
         label = "+".join(map(str, defences))
-        yield label, replace(options, defence=spec, sensitive=None)
+        yield label, spec, False
         if options.sensitive and any(defence.uses_sensitive for defence in defences):
-            yield f"{label}, diverse", replace(options, defence=spec)
+            yield f"{label}, diverse", spec, True
 
 
 def _plainly(federation: Federation) -> tuple[str, str]:

@@ -49,9 +49,11 @@ def as_clustered(table: Table, protocol: Protocol, header: Header) -> Table:
     return replace(table, values=values, scaling=scaling)
 
 
-def federation_of(table: Table, options: StudyOptions) -> Federation:
+def federation_of(table: Table, options: StudyOptions, diverse: bool = True) -> Federation:
+    """Unless `diverse`, groups ignore the sensitive columns. Observers still look for them."""
     protocol, defences = protocol_named(options.protocol), parse_defences(options.defence)
-    return Federation.of(prepare(table, options), protocol, defences)
+    study = prepare(table, options)
+    return Federation.of(study if diverse else replace(study, mixed=()), protocol, defences)
 
 
 @contextmanager
