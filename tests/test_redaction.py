@@ -128,3 +128,13 @@ def test_redaction_keeps_what_the_verdict_counts_and_tells_releases_apart(iris):
     assert said in hidden.verdict and not MARKERS.search(reachable_text(hidden))
     (joiner,) = (one for one in hidden.views[0].recovered if one.row == 149)
     assert {term.run for term in joiner.terms} == {"#1/k3", "#2/k3"}
+
+
+def test_nothing_ties_a_numbered_row_to_its_secret(iris):
+    rows = np.column_stack([iris[:60], (np.arange(60) < 15) * 1.0])
+    options = {"sensitive": "x5", "repeats": 1, "scale": [9, 9, 9, 9, 0.01], "init": "k-means++"}
+    result = unmean.audit(rows, 2, known_columns="x1,x2,x3,x4", view="totals", **options)
+    (full,), (clean,) = result.views, result.redacted(report=False).views
+    assert full.telling_clusters[0].terms and full.secrets.guessable is not None
+    assert clean.telling_clusters and not any(group.terms for group in clean.telling_clusters)
+    assert clean.inferences and clean.secrets.guessable is None

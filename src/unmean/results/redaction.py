@@ -107,15 +107,11 @@ def _view(
         )
         for finding in view.records
     )
+    # A row's evidence names its clusters, so none may be named as sharing a rare value.
     groups = (
-        GroupSum(
-            group.size,
-            _NO_VALUES,
-            group.grade,
-            aliases.get(group.party),
-            terms(group),
-            rare_features=group.rare_features,
-        )
+        GroupSum(group.size, _NO_VALUES, group.grade, rare_features=group.rare_features)
+        if group.rare_features
+        else GroupSum(group.size, _NO_VALUES, group.grade, aliases.get(group.party), terms(group))
         for group in view.groups
     )
     # One for each person and grade, since even how many there are can tell a value.
@@ -125,6 +121,8 @@ def _view(
         records=tuple(records),
         groups=tuple(groups),
         inferences=tuple(Inference(person, None, None, grade) for person, grade in told),
+        # At 0% or 100% it would tell every listed person's value.
+        secrets=view.secrets and view.secrets._replace(guessable=None),
         notes=tuple(map(redacted, view.notes)),
         observer=replace(view.observer, own=()),
         exhibit=None,
