@@ -170,7 +170,7 @@ def test_a_row_of_units_is_named_and_skipped(tmp_path, units):
 
 def test_a_gap_in_the_sites_is_not_said_to_be_fillable():
     table = PLAIN.assign(site=["", *"a" * (len(PLAIN) - 1)])
-    with pytest.raises(unmean.InputError, match=r"'site'.*--columns, or drop"):
+    with pytest.raises(unmean.InputError, match=r"'site'.*Mend it, or drop"):
         unmean.read_table(table, client_column="site", impute="mean")
 
 
@@ -181,3 +181,63 @@ def test_sites_that_are_numbers_in_one_file_and_text_in_another_are_the_same(tmp
     frame[3:].astype({"site": str}).to_parquet(tmp_path / "b.parquet")
     parties = read(tmp_path, client_column="site").parties
     assert len(set(parties)) == 2 and len(set(parties[::2])) == 1
+
+
+@pytest.mark.parametrize(
+    ("suffix", "shown_as", "days"),
+    [
+        ("dta", "%tm", [721, 720]),
+        ("dta", "%tq", [241, 240]),
+        ("dta", "%tdDD/NN/CCYY", [21950, 21915]),
+        ("sav", "MOYR8", [13799894400, 13797216000]),
+        ("xpt", "MONYY7.", [21950, 21915]),
+    ],
+)
+def test_a_date_in_any_format_is_no_feature_and_orders_releases(tmp_path, suffix, shown_as, days):
+    path, write = tmp_path / f"t.{suffix}", {"xpt": "write_xport"}.get(suffix, f"write_{suffix}")
+    frame = PLAIN.assign(visit=np.array(days * 3, float))
+    getattr(pyreadstat, write)(frame, path, variable_format={"visit": shown_as})
+    assert_plain(read(path))
+    later, first = read(path, release_column="visit").releases[:2]
+    assert "2020-01-01" <= first < later <= "2020-06-30"
+    assert read(path, columns="visit").values[:2, 0].tolist() == days
+
+
+def test_a_labelled_code_that_is_used_as_a_number_is_named(tmp_path):
+    coded = PLAIN.assign(age=[31, 999, 52, 28, 60, 39], pid=np.arange(300810.0, 300816))
+    pyreadstat.write_sav(coded, tmp_path / "t.sav", variable_value_labels={"age": {999: "unknown"}})
+    table = read(tmp_path / "t.sav")
+    assert "have labels: 'age'. If a code stands for a gap" in table.notices[0]
+    assert table.ids[0] == "300810"
+
+
+def test_float32_keeps_a_grid_of_six_digits():
+    values = [59.028, 100, 948.214, 0.001]
+    assert read(np.array(values, np.float32)[:, None]).values.ravel().tolist() == values
+
+
+def test_notes_under_the_table_are_not_filled_in_as_people(tmp_path):
+    named = PLAIN.assign(name=list("abcdef"))[["name", "age", "bmi"]]
+    notes = "Total,255,148.2\n\nConfidential: do not forward\nExported on 3 May\n"
+    (tmp_path / "t.csv").write_text(named.to_csv(index=False) + notes)
+    table = read(tmp_path / "t.csv", impute="median")
+    assert_plain(table)
+    assert "Skipped 2 line(s) of notes under the table." in table.notices
+
+
+def test_a_last_person_with_nothing_but_a_name_is_kept(tmp_path):
+    (tmp_path / "t.csv").write_text("name,age,bmi\nA One,30,20\nB Two,40,22\nC Three,,\n")
+    assert read(tmp_path / "t.csv", impute="median").values[2].tolist() == [35, 21]
+
+
+def test_a_stray_file_in_a_parquet_folder_is_named(tmp_path):
+    PLAIN.to_parquet(tmp_path / "part.parquet")
+    (tmp_path / "README.txt").write_text("Exported in May")
+    with pytest.raises(unmean.InputError, match=r"README\.txt is not a Parquet file"):
+        read(tmp_path)
+
+
+def test_an_error_says_which_sheet_was_read(tmp_path, book):
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(unmean.InputError, match=r"no column 'site'.*Read the sheet 'Patients'"):
+        read(tmp_path / "t.xlsx", client_column="site")

@@ -134,7 +134,7 @@ class TableOptions(Options):
         None, str, "HOW", "Fill each gap with its column's median or mean (text: the commonest).",
         check=partial(one_of, choices=("median", "mean")))
     sheet: str | None = option(
-        None, str, "NAME", "The workbook's sheet, or its number (default: the first visible one).",
+        None, str, "NAME", "The workbook's sheet, or its number among the visible ones.",
         private=True)
     decimal: str | None = option(
         None, str, "MARK", "The decimal mark (. or ,), where the file is ambiguous.")
@@ -203,7 +203,9 @@ class StudyOptions(RangeOptions, SeedOption):
         "min-size:5, round:2, final-only, dp:1[,adaptive|radius][,aggregator] or group:3; may be "
         "repeated.")
     sensitive: Names = option(
-        None, list[str], "A,B", "Features in which no group may share a rare value.", private=True)
+        None, list[str], "A,B",
+        "Features whose rare values no cluster or group may share. A text column becomes features.",
+        private=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -30,6 +30,12 @@ def as_text(column: pd.Series) -> pd.Series:
     return column.astype("string[pyarrow]").fillna("").str.strip()
 
 
+def as_names(column: pd.Series) -> pd.Series:
+    """Statistical programs store every number as a float, ids too."""
+    text = as_text(column)
+    return text.str.removesuffix(".0") if column.dtype.kind == "f" else text
+
+
 def as_numbers(column: pd.Series) -> Floats:
     """Of a column of any numeric type, with NaN for a gap."""
     is_narrow = getattr(column.dtype, "numpy_dtype", column.dtype) == np.float32

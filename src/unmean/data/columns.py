@@ -72,7 +72,14 @@ def select_features(
         id_column = id_column or next(filter(is_id_name, ids + words), None)
     id_column = id_column or next((name for name in index if name not in (*chosen, *roles)), None)
     if implied:
-        notices.append(Notice("Took ", quoted_names(implied), " as 0/1 features, one a category."))
+        notices.append(
+            Notice(
+                "The study audited also clusters on ",
+                quoted_names(implied),
+                ", as 0/1 features, one a category. If yours does not, leave it out of --sensitive "
+                "and --known-columns.",
+            )
+        )
     if not numeric and not encoded:
         raise InputError(
             "No column holds numbers (", quoted_names(words), "); encode text with --one-hot."
@@ -105,7 +112,7 @@ def select_features(
         features=tuple(features),
         rows=None if keep.all() else np.flatnonzero(keep),
         lines=None if lines is None else lines[keep],
-        ids=cells.as_text(frame[id_column]).to_numpy(object)[keep] if id_column else None,
+        ids=cells.as_names(frame[id_column]).to_numpy(object)[keep] if id_column else None,
         parties=labels[client_column].to_numpy(object)[keep] if client_column else None,
         releases=labels[release_column].to_numpy(object)[keep] if release_column else None,
         encoded=tuple(encoded),
@@ -243,7 +250,7 @@ def _usable_rows(
         return keep
     name = min((name for name in gaps if gaps[name].any()), key=lambda name: gaps[name].argmax())
     first, text = int(gaps[name].argmax()), columns[name].text
-    fillable = columns[name].missing[first] and name not in never_filled
+    is_gap = bool(columns[name].missing[first])
     fault = "the value is missing"
     if text is not None and columns[name].stray[first]:
         fault = Notice(
@@ -252,12 +259,13 @@ def _usable_rows(
         )
     if drop_missing is None:
         raise InputError(place(gaps[name], name), fault, ".")
+    advice = ", leave the column out with --columns" + ", fill gaps with --impute median" * is_gap
+    if name in never_filled:
+        advice = " (a merged cell fills only its first row)" * (lines is not None)
     raise InputError(
         place(gaps[name], name),
         fault,
-        ". Mend it, leave the column out with --columns, "
-        f"{'fill gaps with --impute median, ' if fillable else ''}"
-        f"or drop such rows ({(~keep).sum():,} in all) with --drop-missing.",
+        f". Mend it{advice}, or drop such rows ({(~keep).sum():,} in all) with --drop-missing.",
     )
 
 

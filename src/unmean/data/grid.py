@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from unmean.arrays import Floats, Ints
 
 _MOST_DECIMALS = 9
+_MOST_SLACK = 0.01  # of a step
+_MOST_SLACK_IN_FLOAT32 = 0.25  # six digits; a grid seen by chance moves values by round-off only
 _SAMPLE_ROWS = 512
 _CHUNK_CELLS = 1 << 20
 _FOLD = 256
@@ -55,6 +57,7 @@ def as_float64(array: NDArray[Any]) -> Floats:
 def _decimals(values: Floats) -> Ints:
     """The fewest decimals that spell every value of each column, or -1."""
     resolution = np.finfo(values.dtype).eps
+    most_slack = _MOST_SLACK_IN_FLOAT32 if values.dtype == np.float32 else _MOST_SLACK
     decimals = np.zeros(values.shape[1], dtype=int)
     for chunk in (values[:_SAMPLE_ROWS], *_chunks(values)):
         pending = np.flatnonzero(decimals >= 0)
@@ -62,7 +65,7 @@ def _decimals(values: Floats) -> Ints:
             scaled = chunk[:, pending] * 10.0 ** decimals[pending]
             slack = np.abs(scaled) * resolution * 2
             # Where floats are as coarse as the grid, every value would seem to lie on it.
-            hopeless = (slack > np.where(decimals[pending] > 0, 0.01, 1)).any(axis=0)
+            hopeless = (slack > np.where(decimals[pending] > 0, most_slack, 1)).any(axis=0)
             misfit = (np.abs(scaled - np.round(scaled)) > slack).any(axis=0)
             decimals[pending[misfit]] += 1
             decimals[pending[hopeless | (decimals[pending] > _MOST_DECIMALS)]] = -1

@@ -39,7 +39,9 @@ def parts_of(path: Path, options: TableOptions) -> list[Part]:
     """The files that hold rows, in order."""
     root, found = path.resolve(), {}
     with _reading(path):
-        for name in pyarrow.dataset.dataset(root).files:
+        names = pyarrow.dataset.dataset(root, pyarrow.schema([])).files  # which opens none
+    for name in names:
+        with _reading(path / Path(name).relative_to(root)):
             file = pyarrow.parquet.ParquetFile(name)
             folders = Path(name).relative_to(root).parts[:-1]
             pairs = (unquote(folder).split("=", 1) for folder in folders if "=" in folder)

@@ -35,7 +35,8 @@ class Sheet:
 def read_sheet(path: Path, options: TableOptions) -> Sheet:
     suffix = path.suffix.lower()
     if suffix in _OTHER_FORMATS:
-        raise InputError(Private(path), ": save the table as CSV, XLSX, Parquet, NPY or NPZ.")
+        formats = "CSV, XLSX, Parquet, NPY, NPZ, or a file of SPSS, Stata or SAS"
+        raise InputError(Private(path), f": save the table as {formats}.")
     try:
         if suffix in (".xlsx", ".xlsm"):
             return _read_workbook(path, options)
@@ -162,6 +163,9 @@ def _find_table(cells: pd.DataFrame, header: bool | None, path: Path) -> Sheet:
         notices.append(
             Notice("No header found: the columns are x1, x2, ... (--header overrides this).")
         )
+    if footer := _footer_lines(cells):
+        notices.append(Notice(f"Skipped {footer} line(s) of notes under the table."))
+        cells = cells.iloc[:-footer]
     if len(cells) > 2 and _is_totals_row(cells):
         notices.append(Notice(f"Skipped line {cells.index[-1] + 1}, a row of totals."))
         cells = cells.iloc[:-1]
@@ -209,6 +213,20 @@ def _is_units_row(sample: np.ndarray) -> bool:
     words = [cell for cell in sample[0, numbers] if not is_missing(cell)]
     alone = len(words) == 1 and (words[0][0] in "([" or not any(sample[0, ~numbers]))
     return not numeric[0, numbers].any() and (len(words) > 1 or (alone and len(numbers) > 1))
+
+
+def _footer_lines(cells: pd.DataFrame) -> int:
+    """Last lines with only a first cell, of more words than any in the table's first column. With
+    --impute, each would otherwise become a person."""
+    last = cells.iloc[-_SAMPLE_ROWS:].to_numpy(dtype=object)
+    words = np.array(
+        [0 if looks_numeric(cell) or is_missing(cell) else len(cell.split()) for cell in last[:, 0]]
+    )
+    in_table = (last[:, 1:] != "").any(axis=1)
+    if not in_table.any():
+        return 0
+    is_note = words > words[in_table].max()
+    return int(is_note[::-1].argmin())
 
 
 def _is_totals_row(cells: pd.DataFrame) -> bool:

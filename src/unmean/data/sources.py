@@ -58,7 +58,11 @@ def _from_frame(
 ) -> Table:
     from unmean.data.columns import select_features  # pandas is slow to import
 
-    table = select_features(frame, lines, options)
+    try:
+        table = select_features(frame, lines, options)
+    except InputError as error:  # how the file was read may be the cause
+        how = (part for notice in notices for part in (" ", notice))
+        raise InputError(error.notice, *how) from error
     return replace(table, notices=notices + table.notices)
 
 

@@ -1,10 +1,14 @@
 """The files of SPSS, Stata and SAS."""
 
+import re
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
+from unmean.data.columns import quoted_names
 from unmean.errors import InputError
 from unmean.notices import Notice, Private
 from unmean.options import TableOptions, names_in
@@ -16,6 +20,18 @@ READERS = {
     ".dta": ("Stata", "read_dta"),
     ".sas7bdat": ("SAS", "read_sas7bdat"),
     ".xpt": ("SAS transport", "read_xport"),
+}
+_NUMBERS = ("floating", "integer", "integer-na")
+# Formats of dates that pyreadstat leaves as numbers, with their first day and their units a day.
+_DATES = {
+    r"%-?t?d.*": ("1960", 1),
+    r"%-?t[cC].*": ("1960", 86_400_000),
+    r"%-?tw.*": ("1960", 52 / 365.25),
+    r"%-?tm.*": ("1960", 12 / 365.25),
+    r"%-?tq.*": ("1960", 4 / 365.25),
+    r"%-?th.*": ("1960", 2 / 365.25),
+    r"(MOYR|QYR|WKYR)\d*": ("1582-10-14", 86_400),
+    r"(MON(YY|NAME|TH)|YY(MM|MON|Q)|MMYY|WORDDAT|YEAR|QTR|JULIAN)[A-Z]?\d*\.?": ("1960", 1),
 }
 
 
@@ -35,7 +51,8 @@ def read_statistical(path: Path, options: TableOptions) -> tuple[pd.DataFrame, t
     ) as error:
         raise InputError(Private(path), f" cannot be read as a {program} file.") from error
     encoded = {name.casefold() for name in names_in(options.one_hot)}
-    chosen, labelled = {name.casefold() for name in names_in(options.columns)} - encoded, []
+    chosen = {name.casefold() for name in names_in(options.columns)} - encoded
+    labelled, left_as_codes = [], []
     for name in frame.columns:
         labels = meta.variable_value_labels.get(name, {})
         codes = set(frame[name].dropna().unique()) if labels else set()
@@ -43,11 +60,37 @@ def read_statistical(path: Path, options: TableOptions) -> tuple[pd.DataFrame, t
         if labels and codes <= set(labels) and not is_number:
             frame[name] = frame[name].map(labels)
             labelled.append(name)
-        elif meta.readstat_variable_types.get(name) == "float" and frame[name].dtype.kind == "f":
+            continue
+        if codes & set(labels) and not chosen:
+            left_as_codes.append(name)
+        if meta.readstat_variable_types.get(name) == "float" and frame[name].dtype.kind == "f":
             frame[name] = frame[name].astype(np.float32)
-    notice = Notice(
-        "Read by their labels: ",
-        Private(", ".join(f"'{name}'" for name in labelled[:12])),
-        ". To use the codes as numbers, name the column in --columns.",
+        if name.casefold() not in chosen:
+            frame[name] = _as_dates(frame[name], meta.original_variable_types.get(name) or "")
+    return frame, _on_labels(labelled, left_as_codes)
+
+
+def _as_dates(column: pd.Series, shown_as: str) -> pd.Series:
+    """Only if it is shown as such. A month or a quarter becomes a day in its middle."""
+    for pattern, (first_day, units) in _DATES.items():
+        if re.fullmatch(pattern, shown_as) and infer_dtype(column) in _NUMBERS:
+            days = np.floor((column.to_numpy(float, na_value=np.nan) + 0.5) / units)
+            dates = np.datetime64(first_day, "D") + days.astype("timedelta64[D]")
+            return pd.Series(dates.astype(str), column.index).where(column.notna())
+    return column
+
+
+def _on_labels(labelled: list[str], left_as_codes: list[str]) -> tuple[Notice, ...]:
+    notices = (
+        Notice(
+            "Read by their labels: ",
+            quoted_names(labelled),
+            ". To use the codes as numbers, name the column in --columns.",
+        ),
+        Notice(
+            "Read as numbers, though some have labels: ",
+            quoted_names(left_as_codes),
+            ". If a code stands for a gap, declare it missing.",
+        ),
     )
-    return frame, (notice,) if labelled else ()
+    return tuple(compress(notices, (labelled, left_as_codes)))
