@@ -1,5 +1,7 @@
 """What `defend` recommends, and when a guarantee is stated."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -106,3 +108,21 @@ def test_a_seed_that_was_clipped_is_no_record(iris, defence):
     ]
     assert all((iris == finding.values).all(axis=1).any() for finding in seeds)
     assert unmean.audit(iris, 5, repeats=1, **options).views[0].wrong == 0
+
+
+def test_every_defence_is_searched_for_the_sensitive_value(iris):
+    rows = np.column_stack([iris[:60], (np.arange(60) < 15) * 1.0])
+    options = {"sensitive": "x5", "repeats": 1, "scale": [9, 9, 9, 9, 0.01], "init": "k-means++"}
+    compared = unmean.defend(rows, 2, defence=["final-only", "group:3"], **options)
+    told = {
+        one.defence: next(seen.people for seen in one.against if seen.name == "final")
+        for one in compared.defences
+    }
+    assert told["none"] == told["final-only"] == told["group:3"] == 15
+
+
+def test_a_defence_that_keeps_the_clusters_only_at_best_is_said_to_need_restarts(iris):
+    compared = unmean.defend(iris, 3, defence="group:3", repeats=1)
+    for moved, is_said in ((0.46, True), (0.05, False)):
+        shown = replace(compared, effect=replace(compared.effect, moved=moved, moved_by_seed=0.02))
+        assert ("needs more restarts" in shown.verdict) == is_said

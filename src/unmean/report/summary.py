@@ -252,6 +252,11 @@ def _advice(comparison: ComparisonValues) -> str:
             f"None of the protections tried is good enough. The nearest is {named}, but it "
             f"{_faults(comparison, one)}."
         )
+    if comparison.needs_restarts:
+        advice += (
+            " With it, try several random starts and keep the best: a single one often ends in "
+            "other clusters."
+        )
     base, *others = comparison.defences
     tighter = [o for o in others if len(o.against) == len(base.against) and not o.unstopped]
     if one.unstopped and tighter:  # the table shows them, so a reader will ask

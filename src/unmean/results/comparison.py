@@ -14,6 +14,7 @@ from unmean.text import about, listed
 
 AFFORDABLE = 0.10  # rise in k-means cost
 _LEAST_AGREEMENT = 0.5  # unless undefended runs agree as little with each other
+_CLOSE = 0.9  # of the agreement between undefended runs
 _CHEAP = 0.03
 _FEW_ROWS = 0.005  # that a guarantee may still leave exposed, as identical rows in one group are
 NO_ADVICE = "no recommendation"
@@ -168,9 +169,17 @@ class ComparisonValues:
         if (effect := self.effect) is None:
             return ""
         return (
-            f"{effect.moved:.0%} of rows change cluster, as {effect.moved_by_seed:.0%} do between "
-            "two undefended seeds. "
+            f"From the study's own starts, {effect.moved:.0%} of rows change cluster, and "
+            f"{effect.moved_by_seed:.0%} between two undefended seeds"
+            f"{': it needs more restarts' if self.needs_restarts else ''}. "
         )
+
+    @property
+    def needs_restarts(self) -> bool:
+        """Whether the featured defence keeps the clusters only at its best of many starts."""
+        one, effect = self.featured, self.effect
+        is_close = one and not one.is_noisy and one.agreement >= _CLOSE * self.usual_agreement
+        return bool(is_close and effect and effect.is_marked)
 
     def faults(self, one: DefenceResult) -> list[Fault]:
         rescaled = "; it scales by the range, as --scale range would" if one.rescaled else ""

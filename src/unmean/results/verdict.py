@@ -172,7 +172,7 @@ def _of_people(view: ViewResult, subject: str) -> list[str]:
         )
     if sentences and secrets.guessable is not None:
         sentences.append(
-            f"Guessing from the population would get {secrets.guessable:.0%} of that right."
+            f"A guess from the population gives {secrets.guessable:.0%} of those answers too."
         )
     if secrets.right is not None and secrets.control is not None:
         sentences.append(

@@ -13,6 +13,7 @@ from unmean.scoring.clustering import Clustering
 
 FEWEST_SHOWN = 10  # members of a cluster whose profile is shown
 _FEATURES_SHOWN = 7
+_MARKED = 0.1  # of the rows, beyond those that another start moves
 _SILHOUETTE_ROWS = 2000
 
 
@@ -36,6 +37,10 @@ class Effect:
     chosen: tuple[int, ...]  # by silhouette, in each defended run
     chosen_undefended: tuple[int, ...]
     profiles: Profiles | None = field(repr=False, compare=False)
+
+    @property
+    def is_marked(self) -> bool:
+        return self.moved > self.moved_by_seed + _MARKED
 
 
 def lined_up(labels: Ints, reference: Ints, k: int) -> Ints:
