@@ -10,6 +10,7 @@ from reference import bounds, keep, rows_of, totals
 from sklearn.datasets import load_wine
 
 import unmean
+from unmean.workflows.surveying import as_reached
 
 WINE = load_wine().data
 # Two far clusters between which nothing moves.
@@ -272,3 +273,11 @@ def test_a_site_in_another_spelling_is_the_same_client_and_both_are_named(iris, 
 def test_whole_seeds_on_a_grid_of_whole_numbers_are_exact(iris):
     result = unmean.audit((iris * 10).round(), 2, max_rounds=1, init="k-means++", repeats=1)
     assert [one.kind for one in result.view("totals").recovered] == ["seed"] * 2
+
+
+def test_a_rare_value_that_a_determined_group_shares_is_not_clean(iris):
+    rows = np.column_stack([iris, np.arange(150) % 3 == 0])
+    result = unmean.audit(rows, 2, view="totals", repeats=2, seed=11)  # the first repeat is clean
+    (view,) = result.views
+    assert view.shared_values and not (view.ceiling or view.leaks or view.telling_clusters)
+    assert result.verdict.startswith("EXPOSED") and as_reached(view).people == view.shared_values

@@ -73,7 +73,8 @@ def as_reached(view: ViewResult) -> Reached:
     people: float = len({inference.person for inference in view.inferred})
     if view.repeats and view.repeats.leaking.trials > 1:
         people = view.secrets.told if view.secrets else 0
-    people = max(people, (view.secrets and view.secrets.ceiling) or 0, view.described)
+    determined = view.secrets and view.secrets.ceiling, view.shared_values
+    people = max(people, view.described, *(count or 0 for count in determined))
     whole = view.ceiling_is_whole and not view.timed_out
     who, plainly = view.observer.who, view.observer.plainly
     return Reached(view.view, who, view.rows_at_risk, people, plainly, whole)
