@@ -7,6 +7,7 @@ from typing import Any
 from zlib import crc32
 
 import numpy as np
+import pyarrow
 
 from unmean.arrays import Floats, Ints
 from unmean.data import Table, load_table
@@ -70,6 +71,8 @@ def read(partition: Partition, options: TableOptions) -> Table:
         raise InputError(
             Private(partition.part.path), f", counting from row {partition.first_row}: ", cause
         ) from error
+    # Dask counts what Arrow keeps for reuse, and a worker that it pauses for that never resumes.
+    pyarrow.default_memory_pool().release_unused()
     return replace(table, rows=partition.first_row + np.arange(len(table.values)))
 
 
