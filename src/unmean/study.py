@@ -28,7 +28,7 @@ class Study:
     box: tuple[Floats, Floats]  # the stated range, or else the data's, in sent units
     harmless: Mapping[int, float] = field(default_factory=dict)  # sensitive column: commonest value
     sensitive: tuple[int, ...] = ()  # those of them that the user named
-    mixed: tuple[int, ...] = ()  # those of them in which no group may share a rare value
+    diverse: bool = True  # no group may share a rare value of those
     notices: tuple[Notice, ...] = ()
     from_data: bool = False  # the header's range or grid is the data's own, not a stated one
     imputed: bool = False  # gaps were filled from the other rows
@@ -36,6 +36,11 @@ class Study:
     dominant_rows: tuple[int, ...] = ()  # places of rows that show through their group's mean
     releases: tuple[str, ...] = ()  # in order
     joins: Ints | None = None  # for each row of the table, the first release that it is in
+
+    @property
+    def mixed(self) -> tuple[int, ...]:
+        """The columns that groups must keep mixed."""
+        return self.sensitive if self.diverse else ()
 
     @property
     def n_runs(self) -> int:

@@ -250,7 +250,6 @@ def _usable_rows(
         return keep
     name = min((name for name in gaps if gaps[name].any()), key=lambda name: gaps[name].argmax())
     first, text = int(gaps[name].argmax()), columns[name].text
-    is_gap = bool(columns[name].missing[first])
     fault = "the value is missing"
     if text is not None and columns[name].stray[first]:
         fault = Notice(
@@ -259,9 +258,11 @@ def _usable_rows(
         )
     if drop_missing is None:
         raise InputError(place(gaps[name], name), fault, ".")
-    advice = ", leave the column out with --columns" + ", fill gaps with --impute median" * is_gap
     if name in never_filled:
-        advice = " (a merged cell fills only its first row)" * (lines is not None)
+        advice = "" if lines is None else " (a merged cell fills only its first row)"
+    else:
+        advice = ", leave the column out with --columns"
+        advice += ", fill gaps with --impute median" if columns[name].missing[first] else ""
     raise InputError(
         place(gaps[name], name),
         fault,

@@ -1,7 +1,7 @@
 """The files of SPSS, Stata and SAS."""
 
 import re
-from itertools import compress
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -67,7 +67,7 @@ def read_statistical(path: Path, options: TableOptions) -> tuple[pd.DataFrame, t
             frame[name] = frame[name].astype(np.float32)
         if name.casefold() not in chosen:
             frame[name] = _as_dates(frame[name], meta.original_variable_types.get(name) or "")
-    return frame, _on_labels(labelled, left_as_codes)
+    return frame, tuple(_on_labels(labelled, left_as_codes))
 
 
 def _as_dates(column: pd.Series, shown_as: str) -> pd.Series:
@@ -80,17 +80,16 @@ def _as_dates(column: pd.Series, shown_as: str) -> pd.Series:
     return column
 
 
-def _on_labels(labelled: list[str], left_as_codes: list[str]) -> tuple[Notice, ...]:
-    notices = (
-        Notice(
+def _on_labels(labelled: list[str], left_as_codes: list[str]) -> Iterator[Notice]:
+    if labelled:
+        yield Notice(
             "Read by their labels: ",
             quoted_names(labelled),
             ". To use the codes as numbers, name the column in --columns.",
-        ),
-        Notice(
+        )
+    if left_as_codes:
+        yield Notice(
             "Read as numbers, though some have labels: ",
             quoted_names(left_as_codes),
             ". If a code stands for a gap, declare it missing.",
-        ),
-    )
-    return tuple(compress(notices, (labelled, left_as_codes)))
+        )

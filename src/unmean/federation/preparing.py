@@ -35,9 +35,7 @@ def prepare(table: Table, options: StudyOptions) -> Study:
     named = features_named(table.features, options.sensitive, "--sensitive")
     watched = (*named, *_yes_no_columns(table, actual))
     harmless = {column: commonest(values[:, column]) for column in watched}
-    study = replace(
-        study, sites=sites, harmless=harmless, sensitive=named, mixed=named, imputed=table.imputed
-    )
+    study = replace(study, sites=sites, harmless=harmless, sensitive=named, imputed=table.imputed)
     if table.releases is None:
         return study
     releases, joins = ordered_releases(table.releases)

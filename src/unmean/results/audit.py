@@ -94,6 +94,11 @@ class ViewResult:
         return [group for group in self.groups if group.rare_features and group.grade != "guess"]
 
     @property
+    def gives_a_rare_value(self) -> bool:
+        """Whether the attack read one, or the sums determine one."""
+        return bool(self.telling_clusters or self.shared_values)
+
+    @property
     def described(self) -> int:
         """The members of those, in the round with the most: other rounds may hold the same."""
         members = Counter[object]()

@@ -35,7 +35,7 @@ def worst_view(result: ResultValues) -> ViewResult:
             view.leaks,
             exact + approximate + (view.secrets.told if view.secrets else 0),
             view.ceiling or 0,
-            not view.leaks and bool(view.telling_clusters or view.shared_values),
+            not view.leaks and view.gives_a_rare_value,
             not view.leaks and view.offers_rows,
         )
 
@@ -60,7 +60,7 @@ def _exposes(view: ViewResult) -> bool:
     if view.noise and not view.noise.enough:
         return True
     secrets = view.secrets and view.secrets.ceiling
-    return bool(view.mean_ceiling or view.telling_clusters or view.shared_values or secrets)
+    return bool(view.mean_ceiling or view.gives_a_rare_value or secrets)
 
 
 def verdict(result: ResultValues) -> Verdict:

@@ -52,8 +52,7 @@ def as_clustered(table: Table, protocol: Protocol, header: Header) -> Table:
 def federation_of(table: Table, options: StudyOptions, diverse: bool = True) -> Federation:
     """Unless `diverse`, groups ignore the sensitive columns. Observers still look for them."""
     protocol, defences = protocol_named(options.protocol), parse_defences(options.defence)
-    study = prepare(table, options)
-    return Federation.of(study if diverse else replace(study, mixed=()), protocol, defences)
+    return Federation.of(replace(prepare(table, options), diverse=diverse), protocol, defences)
 
 
 @contextmanager

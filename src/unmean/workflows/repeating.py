@@ -89,7 +89,7 @@ class _Gathering:
             return (
                 bool(one.recovered),
                 one.leaks,
-                not one.leaks and bool(one.telling_clusters or one.shared_values),
+                not one.leaks and one.gives_a_rare_value,
                 not one.leaks and bool(one.ceiling or one.approximate or one.offers_rows),
             )
 
