@@ -157,6 +157,17 @@ def test_a_formula_with_no_stored_value_is_named(tmp_path, book):
     book.save(tmp_path / "t.xlsx")
     with pytest.raises(unmean.InputError, match="cell B3 holds a formula with no stored value"):
         read(tmp_path / "t.xlsx", drop_missing=True)
+    assert read(tmp_path / "t.xlsx", columns="age").values.ravel().tolist() == PLAIN.age.tolist()
+
+
+def test_a_last_row_of_formulas_is_refused_unless_it_is_the_totals(tmp_path, book):
+    book.active.append(["=A2", "=B2"])
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(unmean.InputError, match="cell A8 holds a formula"):
+        read(tmp_path / "t.xlsx")
+    book.active["A8"] = "Total"
+    book.save(tmp_path / "t.xlsx")
+    assert_plain(read(tmp_path / "t.xlsx"))
 
 
 @pytest.mark.parametrize("units", ["years,kg/m2", "(years),", ",%", "-,-"])

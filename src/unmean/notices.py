@@ -1,5 +1,6 @@
 """Sentences for the user, with the parts that `--redact` must hide marked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,6 +19,11 @@ class Private:
 
 def quoted(name: object) -> Private:
     return Private(f"'{name}'")
+
+
+def quoted_names(names: Sequence[str], most: int = 12) -> Private:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return Private(", ".join(f"'{name}'" for name in names[:most]) + rest)
 
 
 class Notice(str):

@@ -148,6 +148,12 @@ class TableOptions(Options):
         lists = (getattr(self, name, None) for name in ("sensitive", "known_columns"))
         return [name for names in lists for name in names_in(names)]
 
+    def may_use(self, column: str) -> bool:
+        """False for a column that --columns leaves out, and that no other option needs."""
+        roles = (self.columns, self.one_hot, self.client_column, self.release_column)
+        named = [name for names in roles for name in names_in(names)] + self.named_features
+        return not self.columns or column.strip().casefold() in map(str.casefold, named)
+
 
 @dataclass(frozen=True, kw_only=True)
 class RangeOptions(Options):

@@ -13,7 +13,7 @@ from unmean.data.ids import all_differ, is_id_name, is_row_id, whole_numbers
 from unmean.data.table import Table
 from unmean.errors import InputError
 from unmean.limits import MAX_MAGNITUDE
-from unmean.notices import Notice, Private, quoted
+from unmean.notices import Notice, Private, quoted, quoted_names
 from unmean.options import TableOptions, names_in
 from unmean.text import label_key
 
@@ -323,8 +323,3 @@ def _one_hot(name: str, text: pd.Series) -> dict[str, Floats]:
             f" has {len(categories):,} values; the limit is {MAX_CATEGORIES:,}.",
         )
     return {f"{name}={value}": (codes == code) * 1.0 for code, value in enumerate(categories)}
-
-
-def quoted_names(names: Sequence[str], most: int = 12) -> Private:
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return Private(", ".join(f"'{name}'" for name in names[:most]) + rest)

@@ -15,7 +15,7 @@ import pyarrow.parquet
 from unmean.data.cells import as_numbers
 from unmean.errors import InputError
 from unmean.notices import Private, quoted
-from unmean.options import TableOptions, names_in
+from unmean.options import TableOptions
 
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 
@@ -58,12 +58,10 @@ def parts_of(path: Path, options: TableOptions) -> list[Part]:
 
 def _shared(columns: Mapping[str, list[str]], options: TableOptions) -> tuple[str, ...]:
     """A column that some file lacks may be left out only where --columns leaves it out."""
-    roles = (options.columns, options.one_hot, options.client_column, options.release_column)
-    wanted = {name.casefold() for names in roles for name in names_in(names)}
     shared = set.intersection(*map(set, columns.values()))
     for file, own in columns.items():
         for name in own:
-            if name not in shared and (not options.columns or name.casefold() in wanted):
+            if name not in shared and options.may_use(name):
                 other = next(other for other, its in columns.items() if name not in its)
                 raise InputError(
                     "The files' columns differ: ",

@@ -9,13 +9,13 @@ import pandas as pd
 
 from unmean.arrays import Floats
 from unmean.data import cells
-from unmean.data.columns import distinct_names, numbers_or_gaps, quoted_names
+from unmean.data.columns import distinct_names, numbers_or_gaps
 from unmean.data.frames import flattened
 from unmean.data.grid import grid_steps
 from unmean.data.sheets import read_sheet
 from unmean.data.sources import Data, load_table
 from unmean.errors import InputError
-from unmean.notices import Notice, Private, quoted
+from unmean.notices import Notice, Private, quoted, quoted_names
 from unmean.options import AttackOptions, TableOptions
 from unmean.text import label_key
 from unmean.transcript import Header

@@ -53,10 +53,14 @@ def read_sheet(path: Path, options: TableOptions) -> Sheet:
 
 
 def _read_workbook(path: Path, options: TableOptions) -> Sheet:
-    from unmean.data.workbooks import read_cells  # openpyxl is slow to import
+    from unmean.data.workbooks import read_cells, uncomputed_error  # openpyxl is slow to import
 
-    cells, notices = read_cells(path, options.sheet)
+    cells, uncomputed, notices = read_cells(path, options.sheet)
     sheet = _find_table(cells.apply(as_text), options.header, path)
+    headings = dict(zip(sheet.frame.attrs["positions"], sheet.frame.columns, strict=True))
+    for row, column in uncomputed:
+        if row in sheet.frame.index and options.may_use(headings[column]):
+            raise uncomputed_error(path, row, column)
     typed = cells.loc[sheet.frame.index, sheet.frame.attrs["positions"]].replace("", None)
     frame = typed.infer_objects().set_axis(sheet.frame.columns, axis=1)
     return Sheet(frame, sheet.lines, (*notices, *sheet.notices))

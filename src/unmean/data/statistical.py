@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from unmean.data.columns import quoted_names
 from unmean.errors import InputError
-from unmean.notices import Notice, Private
+from unmean.notices import Notice, Private, quoted_names
 from unmean.options import TableOptions, names_in
 
 READERS = {

@@ -3,18 +3,27 @@
 import warnings
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 import openpyxl
 import pandas as pd
+from openpyxl.utils import get_column_letter
 
 from unmean.data.cells import as_text, looks_numeric
 from unmean.errors import InputError
-from unmean.notices import Notice, Private, quoted
+from unmean.notices import Notice, Private, quoted, quoted_names
 
 _COVER_LINES = 10
 
 
-def read_cells(path: Path, wanted: str | None) -> tuple[pd.DataFrame, tuple[Notice, ...]]:
+class Cells(NamedTuple):
+    grid: pd.DataFrame
+    # Rows and columns of the formulas with no stored value. The grid has 0 there.
+    uncomputed: list[tuple[int, int]]
+    notices: tuple[Notice, ...] = ()
+
+
+def read_cells(path: Path, wanted: str | None) -> Cells:
     try:
         with (
             warnings.catch_warnings(action="ignore"),  # about styles, which are of no concern
@@ -27,25 +36,34 @@ def read_cells(path: Path, wanted: str | None) -> tuple[pd.DataFrame, tuple[Noti
         raise InputError(Private(path), " is not an XLSX workbook.") from error
 
 
-def _chosen(
-    book: pd.ExcelFile, path: Path, wanted: str | None
-) -> tuple[pd.DataFrame, tuple[Notice, ...]]:
+def _chosen(book: pd.ExcelFile, path: Path, wanted: str | None) -> Cells:
     visible = [one.title for one in book.book.worksheets if one.sheet_state == "visible"]
-    sheets: dict[str, pd.DataFrame] = {}
+    sheets: dict[str, Cells] = {}
     for name in visible if wanted is None else [_named(book.sheet_names, visible, str(wanted))]:
-        _check_formulas(book, path, name)
-        cells = book.parse(name, header=None, dtype=object, keep_default_na=False)
-        if cells.size:
+        cells = _cells(book, path, name)
+        if cells.grid.size:
             sheets[name] = cells
-            if all(_merits(cells)):
+            if all(_merits(cells.grid)):
                 break
     if not sheets:
         raise InputError(
             Private(path), " is empty." if wanted is None else ": that sheet is empty."
         )
-    name, cells = max(sheets.items(), key=lambda sheet: (_merits(sheet[1]), sheet[1].size))
+    name = max(sheets, key=lambda name: (_merits(sheets[name].grid), sheets[name].grid.size))
     which = Notice("Read the sheet ", quoted(name), "; --sheet chooses another.")
-    return cells, (which,) if wanted is None and len(book.sheet_names) > 1 else ()
+    is_choice = wanted is None and len(book.sheet_names) > 1
+    return sheets[name]._replace(notices=(which,) if is_choice else ())
+
+
+def _cells(book: pd.ExcelFile, path: Path, name: str) -> Cells:
+    grid = book.parse(name, header=None, dtype=object, keep_default_na=False)
+    if uncomputed := _uncomputed(book, path, name):
+        rows, columns = map(max, zip(*uncomputed, (len(grid) - 1, grid.shape[1] - 1), strict=True))
+        grid = grid.reindex(range(rows + 1), columns=range(columns + 1), fill_value="")
+        grid = grid.astype(object)
+        for place in uncomputed:
+            grid.iat[place] = 0
+    return Cells(grid, uncomputed)
 
 
 def _merits(cells: pd.DataFrame) -> tuple[bool, bool]:
@@ -58,12 +76,12 @@ def _named(names: list[str], visible: list[str], wanted: str) -> str:
     known = {str(number): name for number, name in enumerate(visible, 1)}
     known |= {name.strip().casefold(): name for name in names}
     if (name := known.get(wanted.strip().casefold())) is None:
-        listed = Private(", ".join(f"'{name}'" for name in names[:20]))
+        listed = quoted_names(names)
         raise InputError("--sheet: no sheet ", quoted(wanted), ". The workbook has ", listed, ".")
     return name
 
 
-def _check_formulas(book: pd.ExcelFile, path: Path, name: str) -> None:
+def _uncomputed(book: pd.ExcelFile, path: Path, name: str) -> list[tuple[int, int]]:
     """Programs that write a formula often store no result, and it would pass for a gap."""
     with closing(openpyxl.load_workbook(path, read_only=True)) as written:
         written[name].reset_dimensions()
@@ -71,12 +89,19 @@ def _check_formulas(book: pd.ExcelFile, path: Path, name: str) -> None:
             cell.coordinate for row in written[name].rows for cell in row if cell.data_type == "f"
         }
     book.book[name].reset_dimensions()
-    for row in book.book[name].rows if formulas else ():
-        for cell in row:
-            place = getattr(cell, "coordinate", None)
-            if place in formulas and cell.value is None and cell.data_type == "n":
-                raise InputError(
-                    Private(path),
-                    f": cell {place} holds a formula with no stored value. Open the workbook in a "
-                    "spreadsheet program, and save it again.",
-                )
+    return [
+        (cell.row - 1, cell.column - 1)
+        for row in (book.book[name].rows if formulas else ())
+        for cell in row
+        if getattr(cell, "coordinate", None) in formulas
+        and cell.value is None
+        and cell.data_type == "n"
+    ]
+
+
+def uncomputed_error(path: Path, row: int, column: int) -> InputError:
+    return InputError(
+        Private(path),
+        f": cell {get_column_letter(column + 1)}{row + 1} holds a formula with no stored value. "
+        "Open the workbook in a spreadsheet program, and save it again.",
+    )

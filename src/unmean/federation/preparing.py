@@ -7,14 +7,13 @@ import numpy as np
 
 from unmean.arrays import Floats, Ints
 from unmean.data import Table
-from unmean.data.columns import quoted_names
 from unmean.data.grid import grid_steps, value_range
 from unmean.data.releases import ordered_releases
 from unmean.defences import parse_defences
 from unmean.errors import InputError
 from unmean.grouping.microaggregation import commonest
 from unmean.limits import MAX_CLIENTS
-from unmean.notices import quoted
+from unmean.notices import quoted, quoted_names
 from unmean.options import Names, StudyOptions, names_in
 from unmean.study import Site, Study
 from unmean.transcript import Header
