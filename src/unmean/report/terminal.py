@@ -2,13 +2,13 @@
 
 import io
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 
 from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from unmean.arrays import Floats
 from unmean.findings import Finding
 from unmean.report.tables import (
     comparison_rows,
@@ -27,6 +27,8 @@ from unmean.text import number, printable
 
 _ROWS_SHOWN = 3
 _FEATURES_SHOWN = 6
+_NAME_WIDTH = 12
+_VALUES_WIDTH = 56
 _RISKIEST_SHOWN = 3
 
 
@@ -111,22 +113,23 @@ def _finding(finding: Finding, result: ResultValues) -> Iterator[RenderableType]
     yield plain(f"{finding_title(finding)} = {finding.evidence}")
     if result.is_redacted:
         return
-    grid = Table.grid(padding=(0, 2))
     rows = {"recovered": finding.values, "within": None, "original": finding.original}
     if not finding.exact and finding.error_bound is not None:
         rows["recovered"], rows["within"] = to_its_digits(finding.values, finding.error_bound)
-    for label, values in rows.items():
-        if values is not None:
-            grid.add_row(label, *_cells(values))
+    lines = {"": [printable(name[:_NAME_WIDTH]) for name in result.features[:_FEATURES_SHOWN]]}
+    lines |= {
+        label: [number(value) for value in values[:_FEATURES_SHOWN]]
+        for label, values in rows.items()
+        if values is not None
+    }
+    widths = (max(map(len, column)) + 2 for column in zip(*lines.values(), strict=True))
+    shown = max(1, sum(end <= _VALUES_WIDTH for end in accumulate(widths)))
+    if hidden := len(finding.values) - shown:
+        lines[""][shown:] = [f"(+{hidden:,} more)"]
+    grid = Table.grid(padding=(0, 2))
+    for label, cells in lines.items():
+        grid.add_row(label, *map(Text, cells[:shown] if label else cells))
     yield Padding(grid, (0, 2), expand=False)
-
-
-def _cells(values: Floats) -> list[str]:
-    cells = [number(value) for value in values[:_FEATURES_SHOWN]]
-    while len(cells) > 1 and sum(len(cell) + 2 for cell in cells) > 50:
-        cells.pop()
-    hidden = len(values) - len(cells)
-    return [*cells, f"(+{hidden:,} more)"] if hidden else cells
 
 
 def describe_comparison(comparison: ComparisonValues) -> Iterator[RenderableType]:
