@@ -175,6 +175,18 @@ def test_a_platform_sets_what_is_disclosed_and_other_flags_override_it(iris):
         unmean.audit(iris, 3, platform="vantage6", view="totals")
 
 
+def test_datashield_is_never_clean_as_it_discloses_more_than_is_simulated():
+    rng = np.random.default_rng(0)
+    apart = rng.normal(size=(300, 3)) + 50 * (np.arange(300) % 2)[:, None]
+    options = {"k": 2, "init": "uniform", "view": "clients", "repeats": 1}
+    assert unmean.audit(apart, **options).is_clean
+    result = unmean.audit(apart, platform="datashield", **options)
+    assert result.verdict.startswith("INCONCLUSIVE") and "least and greatest" in repr(result)
+    lines = unmean.simulate(apart, 2, platform="datashield").messages
+    sent = np.array([line.centroids for line in lines if line.centroids is not None])
+    assert sent.size and np.array_equal(sent, sent.round(4))
+
+
 @pytest.mark.parametrize(
     ("options", "version"),
     [({}, 1), ({"wire": "float32"}, 1), ({"wire": "float16"}, 2), ({"protocol": "gmm"}, 2)],

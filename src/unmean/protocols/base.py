@@ -84,6 +84,7 @@ class Protocol(ABC):
     title: str  # as a sentence names it
     usage: ClassVar[str] = ""  # as `--protocol` spells it, if it takes a parameter
     declared: str | None = None  # the header's `protocol`, where attacks need to know it
+    unsimulated = ""  # a sentence on what else it discloses; no audit of it is then clean
     effort = 1  # of attacking a round, to that for Lloyd
     may_be_cut = True  # stopped after any round, it still has k centroids
     changes_rows = False  # see `rows`

@@ -97,6 +97,8 @@ def compare(
     outcomes = zip(candidates, workers.map("Comparing defences", bench, candidates), strict=True)
     tried = {candidate: outcome for candidate, outcome in outcomes if outcome}
     notices += on_candidates
+    if unsimulated := plain.protocol.unsimulated:
+        notices.append(Notice(unsimulated))
     if late := [one.label for one in candidates if one not in tried]:
         notices.append(Notice(f"--deadline left out {', '.join(late)}."))
     judged, base = _judged(tried), tried[candidates[0]]

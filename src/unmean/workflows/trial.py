@@ -9,6 +9,7 @@ from unmean.attacks import Attack
 from unmean.errors import InputError
 from unmean.federation.simulation import Federation, Simulation
 from unmean.findings import Recovery
+from unmean.findings.model import unfinished
 from unmean.notices import Notice
 from unmean.observers import Observer
 from unmean.protocols.base import Exposure, Traces
@@ -86,6 +87,8 @@ class Trial:
         clock.now_doing(f"attacking as {observer.who}")
         with clock.within(share=0.85):
             recovery, secrets = self._recover(seen, observer)
+        if unsimulated := self.federation.protocol.unsimulated:
+            recovery += unfinished(unsimulated)
         if secrets:
             if (key := (simulation, *confined.reach)) not in ceilings:
                 with clock.within(self.attack.time_limit):
