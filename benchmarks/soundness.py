@@ -1,7 +1,7 @@
 """Whether verdicts are true, on transcripts from `foreign.py`.
 
 uv run python benchmarks/soundness.py [--transcripts 20000] [--others 2080] [--studies 10]
-[--first-seed 0]
+[--habits 3000] [--first-seed 0]
 """
 
 import argparse
@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import foreign
+import foreign_habits
 import foreign_protocols
 import numpy as np
 from common import print_table, share
@@ -108,9 +109,18 @@ def judged_protocol(seed):
     return name, counted
 
 
-def print_protocols(cells):
+def judged_habit(seed):
+    """The same for plain Lloyd that is logged in some other way."""
+    name, case = foreign_habits.case(seed)
+    result = attacked(case.text())
+    counted = graded(result, case.rows)
+    counted["false clean"] += result.is_clean and bool(foreign.isolated_rows(case))
+    return name, counted
+
+
+def print_by_name(heading, cells):
     print_table(
-        ["protocol", "transcripts", "`proven` wrong", "`likely` right", "false clean"],
+        [heading, "transcripts", "`proven` wrong", "`likely` right", "false clean"],
         [
             [
                 name,
@@ -214,6 +224,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--transcripts", type=int, default=20_000)
     parser.add_argument("--others", type=int, default=2080, help="transcripts of other protocols")
+    parser.add_argument("--habits", type=int, default=3000, help="transcripts logged in other ways")
     parser.add_argument("--studies", type=int, default=10, help="for each cell of the recall table")
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
@@ -221,9 +232,11 @@ def main():
     if arguments.transcripts:
         print_truth(gathered(workers.map("", judged, range(first, first + arguments.transcripts))))
     if arguments.others:
-        print_protocols(
-            gathered(workers.map("", judged_protocol, range(first, first + arguments.others)))
-        )
+        seeds = range(first, first + arguments.others)
+        print_by_name("protocol", gathered(workers.map("", judged_protocol, seeds)))
+    if arguments.habits:
+        seeds = range(first, first + arguments.habits)
+        print_by_name("log", gathered(workers.map("", judged_habit, seeds)))
     if not arguments.studies:
         return
     kinds = [kind for kind in foreign.KINDS if kind != "d=1"]

@@ -14,6 +14,7 @@ from unmean.attacks.equations.alignment import after_own_steps
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.fit import systems_of
 from unmean.attacks.equations.spelling import Precisions, last_places
+from unmean.attacks.equations.squares import squares_of
 from unmean.attacks.equations.system import System
 from unmean.attacks.equations.tallies import Tally
 from unmean.attacks.merging import joined
@@ -84,7 +85,7 @@ def solve(tallies: list[Tally], context: Context) -> tuple[Recovery, Counter[Unu
             found = joined(found, _as_sure_as_the_sizes(_attack(system, context), system))
             moments = {(tally.run, tally.round) for tally in system.tallies}
             used_labels |= moments if has_usable_labels(system) else set()
-            used_inertia |= moments if system.squares is not None else set()
+            used_inertia |= moments if squares_of(system) else set()
         if not found.fits:
             domain = Domain.of(context.header, some[0].sums.shape[1])
             found = joined(found, rough_guesses(list(some), domain))

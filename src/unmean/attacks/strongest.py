@@ -8,6 +8,7 @@ from unmean.attacks.equations.spelling import Precisions
 from unmean.attacks.equations.tallies import Series
 from unmean.attacks.hard import of_hard_clusters, shown_domain
 from unmean.attacks.merging import joined
+from unmean.attacks.misnamed import without_misnamed
 from unmean.attacks.people import with_people
 from unmean.attacks.releases import between_releases
 from unmean.attacks.soft.solving import soft_rows, soft_senders
@@ -26,8 +27,9 @@ def strongest(transcript: Transcript, knowledge: Knowledge, deadline: float) -> 
     if knowledge.expected is not None:
         knowledge = replace(knowledge, expected=replace(knowledge.expected, releases=len(parts)))
     for release in parts:
+        release, on_names = without_misnamed(release)
         found, series, context = _one_release(release, knowledge, deadline)
-        recovery = joined(recovery, found)
+        recovery = joined(recovery + on_names, found)
         releases.append(series)
     recovery = joined(recovery, between_releases(releases, context))
     if knowledge.clipped:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from unmean.arrays import Ints
+from unmean.attacks.equations.squares import squares_of
 from unmean.attacks.equations.system import System
 from unmean.attacks.merging import joined
 from unmean.attacks.peel.grading import as_finding, grade_of
@@ -26,7 +27,7 @@ def read_alone(system: System, row: int, grade: Grade, method: str) -> Finding:
 def with_lone_rows(system: System, found: Recovery) -> Recovery:
     """The search's own grades stand where the sums are in doubt, or where sizes are inferred and
     it could test them against squares."""
-    if not (system.provable or (system.sums_hold and system.squares is None)):
+    if not (system.provable or (system.sums_hold and squares_of(system) is None)):
         return found
     grade = grade_of(system.provable, trust=True)
     alone = (read_alone(system, row, grade, "peel") for row in lone_rows(system).tolist())

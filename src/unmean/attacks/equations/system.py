@@ -12,7 +12,7 @@ from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.errors import SumErrors
 from unmean.attacks.equations.tallies import Tally
 from unmean.findings import Term
-from unmean.precision import FLOAT32, FLOAT64, MATCH_SHARE, NEGLIGIBLE, SAME, Precision
+from unmean.precision import FLOAT32, MATCH_SHARE, NEGLIGIBLE, SAME, Precision
 
 _MEANS_TO_RECORDS = 4
 _ROWS_TO_SUGGEST = 8
@@ -167,40 +167,6 @@ class System:
     def _negligible_errors(self) -> Mask:
         of_one = self.errors.per_record + self.errors.per_row
         return of_one <= NEGLIGIBLE * (1 + np.abs(self.cells.centroids).max())
-
-    @cached_property
-    def squares(self) -> tuple[Floats, Floats] | None:
-        """Each row's sum of |x - centre|^2 and its error, if every round discloses inertia or
-        the records have length 1.
-
-        Inertia is measured from the centroids used or from the new means; the right reading is
-        the one under which every round has the same total.
-        """
-        if self.unit_rows:
-            centre, errors = self.cells.centre, self.errors.of(self.counts)
-            slack = self.counts * 8 * self.tallies[0].precision.relative + 2 * errors @ np.abs(
-                centre
-            )
-            return self.counts * (1 + centre @ centre) - 2 * self.sums @ centre, slack
-        inertia = [tally.inertia for tally in self.tallies if tally.inertia is not None]
-        if len(inertia) < max(2, len(self.tallies)):
-            return None
-        precision = Precision.coarsest(tally.inertia_precision for tally in self.tallies)
-        stated, centre = np.concatenate(inertia), self.cells.centre
-        centred = self.sums - self.counts[:, None] * centre
-        for origin in (self.cells.centroids - centre, self.means - centre):
-            shift = 2 * (origin * centred).sum(axis=1) - self.counts * (origin**2).sum(axis=1)
-            sum_error = (np.abs(origin) * self.errors.of(self.counts)).sum(axis=1)
-            moved = (np.abs(centred) + np.abs(origin)) * self.precision.error(
-                np.abs(origin + centre)
-            )
-            error = 16 * (
-                precision.error(np.abs(stated) + np.abs(shift)) + sum_error
-            ) + 4 * moved.sum(axis=1)
-            totals = np.bincount(self.cells.round_of, stated + shift)
-            if np.ptp(totals) <= 2 * np.bincount(self.cells.round_of, error).max():
-                return stated + shift, error + FLOAT64
-        return None
 
     def windows(self, most_rows: int) -> list["System"]:
         """Consecutive rounds in pieces of about equal size, none much above `most_rows`."""

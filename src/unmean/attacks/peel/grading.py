@@ -97,7 +97,9 @@ def as_finding(
     estimated = system.party is None and errors.per_row.any() and len(terms) > 1
     if grade == "proven" and estimated:
         grade = "likely"
-    bound = np.where(errors.roundoff_only, _ROUNDOFF_MARGIN * error, error)
+    # A log may cut digits off, not round them. That cancels in a difference, but not in one sum.
+    cut = 2 if len(terms) == 1 and not exact else 1
+    bound = np.where(errors.roundoff_only, _ROUNDOFF_MARGIN, cut) * error
     return Finding(
         value, grade, method, party=system.party, terms=terms, error_bound=bound, exact=exact
     )

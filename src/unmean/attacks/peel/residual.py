@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unmean.arrays import Floats, Ints, Mask, sparse_if_large
+from unmean.attacks.equations.squares import squares_of
 from unmean.attacks.equations.system import System
 from unmean.precision import SAME
 
@@ -39,6 +40,7 @@ class Residual:
     def __init__(self, system: System, row_sizes: Floats, known: list[Peeled]) -> None:
         """`row_sizes` are the counts of everything that evidence can name."""
         self.system, self._row_sizes = system, row_sizes
+        self.squares = squares_of(system)
         self.records: list[Peeled] = []
         rows, width = system.sums.shape
         self.member = np.zeros((0, rows))  # (F, R): the records' columns of W

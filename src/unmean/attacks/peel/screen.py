@@ -8,6 +8,7 @@ from scipy import sparse
 
 from unmean.arrays import Floats, Ints, Mask, dense, sparse_if_large
 from unmean.attacks.equations.cells import Cells, Paths
+from unmean.attacks.equations.squares import Squares
 from unmean.attacks.peel.basis import Combinations
 from unmean.attacks.peel.residual import Residual
 from unmean.attacks.peel.ties import settle_ties
@@ -35,7 +36,7 @@ class Candidates:
     distances: Floats
     overruled: Floats  # the widest of those gaps that it had to be put across
     broken: Mask  # (C, relations) those that it would count in
-    squares_fit: Mask  # whether disclosed inertia confirms it
+    confirmed: Mask  # by the disclosed squares
 
     def __len__(self) -> int:
         return len(self.place)
@@ -85,9 +86,11 @@ def screen(batch: Combinations, residual: Residual, relations: Any) -> Candidate
     broken = (relations @ member.T).T != 0
     if doubt.any():
         broken &= (abs(relations) @ doubt.T.astype(np.float32)).T == 0
-    squares_fit = _squares_fit(residual, combinations, uses[kept], values, errors, sizes)
-    if system.squares is not None:
-        fits &= squares_fit | (sizes > 1)
+    confirmed = np.zeros(len(kept), dtype=bool)
+    if (squares := residual.squares) is not None:
+        miss, slack = _misses(squares, residual, combinations, uses[kept], values, errors, sizes)
+        fits &= (miss <= slack) | (sizes > 1)
+        confirmed = (miss <= slack) & (slack <= squares.telling) & on_grid
     return Candidates(
         place=kept,
         combinations=combinations,
@@ -101,7 +104,7 @@ def screen(batch: Combinations, residual: Residual, relations: Any) -> Candidate
         **vars(paths),
         overruled=np.where(paths.rows != nearest, paths.gaps, 0).max(axis=1, initial=0),
         broken=broken,
-        squares_fit=squares_fit,
+        confirmed=confirmed,
     ).only(fits)
 
 
@@ -120,24 +123,23 @@ def keep_apart(candidates: Candidates, chosen: Ints, relations: Floats, cells: C
             candidates.member[index] = member
 
 
-def _squares_fit(
+def _misses(
+    squares: Squares,
     residual: Residual,
     combinations: Floats,
     uses: Floats,
     values: Floats,
     errors: Floats,
     sizes: Floats,
-) -> Mask:
-    if residual.system.squares is None:
-        return np.zeros(len(values), dtype=bool)
-    squares, square_errors = residual.system.squares
+) -> tuple[Floats, Floats]:
+    """How far each combination's squares are from its value's, and how far they may be."""
     centre = residual.system.cells.centre
     taken = uses @ ((residual.values - centre) ** 2).sum(axis=1)
     own = sizes * ((values - centre) ** 2).sum(axis=1)
-    slack = np.abs(combinations) @ square_errors + 4 * sizes * (
+    slack = np.abs(combinations) @ squares.errors + 4 * sizes * (
         np.abs(values - centre) * errors
     ).sum(axis=1)
-    return np.abs(combinations @ squares - taken - own) <= slack
+    return np.abs(combinations @ squares.sums - taken - own), slack
 
 
 def leaves_rows_possible(

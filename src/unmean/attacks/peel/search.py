@@ -166,7 +166,7 @@ class Search:
         residual = self.residual
         repeat_risks = np.zeros(len(candidates))
         for index in np.flatnonzero(
-            (candidates.sizes > 1) & ~candidates.squares_fit & (self._min_size == 1)
+            (candidates.sizes > 1) & ~candidates.confirmed & (self._min_size == 1)
         ):
             value, error = candidates.values[index], candidates.errors[index]
             repeat_risks[index] = self.repeats.risk(value, error, int(candidates.sizes[index]))
@@ -181,7 +181,7 @@ class Search:
         for index in np.flatnonzero((repeat_risks > 0) & (risks < _RISK_LADDER[1])):
             size = int(candidates.sizes[index])
             self.repeats.observe(candidates.values[index], candidates.errors[index], size)
-        certain = candidates.squares_fit | (
+        certain = candidates.confirmed | (
             (candidates.sizes < 2 * self._min_size) & self._lone_rows(candidates)
         )
         joint = np.where(certain, 0, 1 - (1 - risks) * (1 - repeat_risks))
@@ -200,7 +200,7 @@ class Search:
                     continue
                 record.risk = record.risk_at_sight = 0.0 if record.proven else float(joint[index])
                 record.signals, record.repeat_risk = table[index], float(repeat_risks[index])
-                record.confirmed = bool(candidates.squares_fit[index])
+                record.confirmed = bool(candidates.confirmed[index])
                 counts -= record.copies * candidates.member[index]
                 taken.append(index)
                 records.append(record)
