@@ -20,6 +20,13 @@ BLURS = {
     "2 decimals": lambda values: values.round(2),
     "float32 results": lambda values: values.astype(np.float32).astype(float),
 }
+COARSE = {
+    "float32": BLURS["float32 results"],
+    "float16": BLURS["float16"],
+    "4 decimals": lambda values: values.round(4),
+    "2 decimals": BLURS["2 decimals"],
+    "1 decimal": lambda values: values.round(1),
+}
 PARTIES = 3
 
 
@@ -113,6 +120,18 @@ def _run(name, rows, holder, k, rng, pooled):
 def blurred(case, how):
     fields = ("sums",) if how == "float32 results" else ("sums", "centroids")
     return [line | {key: BLURS[how](line[key]) for key in fields} for line in case.lines]
+
+
+def all_blurred(case, how):
+    """Every number that is not a whole count."""
+
+    def blur(values):
+        if isinstance(values, list):  # means, with None for an empty cluster
+            return [row if row is None else blur(row) for row in values]
+        return values if values.dtype.kind == "i" else COARSE[how](values)
+
+    fields = ("centroids", "sums", "means", "squares", "variances", "weights", "counts")
+    return [line | {key: blur(line[key]) for key in fields if key in line} for line in case.lines]
 
 
 def fuzzy(rows, size, runs, rng, fuzzifier=2):

@@ -1,12 +1,14 @@
 """Whether verdicts are true, on transcripts from `foreign.py`.
 
 uv run python benchmarks/soundness.py [--transcripts 20000] [--others 2080] [--studies 10]
-[--habits 3000] [--first-seed 0]
+[--coarse 2000] [--habits 3000] [--first-seed 0]
 """
 
 import argparse
 import tempfile
 from collections import Counter, defaultdict
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import foreign
@@ -33,6 +35,7 @@ CHANGES = {
 DECLARED = ("group:2", "group:3", "round:0", "round:2", "dp:1", "min-size:5", "final-only")
 SOFT = ("fuzzy", "mixture")
 OTHERS = (*foreign_protocols.HARD, *foreign_protocols.BLURS, *SOFT)
+COARSE = list(product((*foreign_protocols.HARD, *SOFT), foreign_protocols.COARSE))
 PLANS = {"restarts": [4] * 10, "sweep": list(range(2, 11))}
 
 
@@ -81,32 +84,56 @@ def judged(seed):
     return (case.kind, case.view, case.fault), counted
 
 
-def judged_protocol(seed):
-    """The same for the other protocols, declared or not, and for coarse numbers."""
-    rng, kind = np.random.default_rng([14, seed]), foreign.KINDS[seed % len(foreign.KINDS)]
-    name = OTHERS[seed // len(foreign.KINDS) % len(OTHERS)]
+def protocol_case(name, kind, rng, standardize=None):
     rows, step = foreign.table(
         kind,
         rng,
         int(rng.integers(100, 250)),
         int(rng.choice([2, 3, 5, 8, 12])) + 4 * (kind == "binary"),
     )
-    k, declared, lines = int(rng.integers(2, 6)), rng.random() < 0.6, None
+    k, declared = int(rng.integers(2, 6)), rng.random() < 0.6
     if name in SOFT:
         rows = (rows - rows.mean(axis=0)) / np.where(rows.std(axis=0) > 0, rows.std(axis=0), 1)
-        case = getattr(foreign_protocols, name)(rows, int(rng.integers(3, 12)), 1, rng)
-    elif name in foreign_protocols.BLURS:
-        case = foreign_protocols.hard("lloyd", rows, step, [k], rng, False, standardize=True)
-        lines = foreign_protocols.blurred(case, name)
-    else:
-        ks = range(2, k + 3) if name.startswith("one-shot") else [k]
-        case = foreign_protocols.hard(name, rows, step, ks, rng, declared, rng.random() < 0.5)
-    result = attacked(case.text(lines=lines), time_limit=5)
+        return getattr(foreign_protocols, name)(rows, int(rng.integers(3, 12)), 1, rng)
+    if name in foreign_protocols.BLURS:
+        return foreign_protocols.hard("lloyd", rows, step, [k], rng, False, standardize=True)
+    ks = range(2, k + 3) if name.startswith("one-shot") else [k]
+    standardize = standardize or rng.random() < 0.5
+    return foreign_protocols.hard(name, rows, step, ks, rng, declared, standardize)
+
+
+def coarse_case(name, how, seed):
+    rng, kind = np.random.default_rng([99, seed]), foreign.KINDS[seed % len(foreign.KINDS)]
+    case = protocol_case(name, kind, rng, standardize=True)
+    return replace(case, lines=foreign_protocols.all_blurred(case, how))
+
+
+def _graded_protocol(name, case):
+    result = attacked(case.text(), time_limit=5)
     counted = graded(result, case.rows)
     counted["false clean"] += result.is_clean and (
         name in SOFT or bool(foreign.isolated_rows(case))
     )
-    return name, counted
+    return counted
+
+
+def judged_protocol(seed):
+    """The same for the other protocols, declared or not, and for coarse numbers."""
+    rng, kind = np.random.default_rng([14, seed]), foreign.KINDS[seed % len(foreign.KINDS)]
+    name = OTHERS[seed // len(foreign.KINDS) % len(OTHERS)]
+    case = protocol_case(name, kind, rng)
+    if name in foreign_protocols.BLURS:
+        case = replace(case, lines=foreign_protocols.blurred(case, name))
+    return name, _graded_protocol(name, case)
+
+
+def judged_coarse(seed):
+    """The same for the other protocols in coarse numbers."""
+    name, how = COARSE[seed // len(foreign.KINDS) % len(COARSE)]
+    try:
+        return name, _graded_protocol(name, coarse_case(name, how, seed))
+    except unmean.InputError:  # a variance that was rounded to zero
+        return name, Counter(refused=1)
 
 
 def judged_habit(seed):
@@ -224,6 +251,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--transcripts", type=int, default=20_000)
     parser.add_argument("--others", type=int, default=2080, help="transcripts of other protocols")
+    parser.add_argument("--coarse", type=int, default=2000, help="of those, in coarse numbers")
     parser.add_argument("--habits", type=int, default=3000, help="transcripts logged in other ways")
     parser.add_argument("--studies", type=int, default=10, help="for each cell of the recall table")
     parser.add_argument("--first-seed", type=int, default=0)
@@ -234,6 +262,9 @@ def main():
     if arguments.others:
         seeds = range(first, first + arguments.others)
         print_by_name("protocol", gathered(workers.map("", judged_protocol, seeds)))
+    if arguments.coarse:
+        seeds = range(first, first + arguments.coarse)
+        print_by_name("in coarse numbers", gathered(workers.map("", judged_coarse, seeds)))
     if arguments.habits:
         seeds = range(first, first + arguments.habits)
         print_by_name("log", gathered(workers.map("", judged_habit, seeds)))

@@ -136,3 +136,24 @@ def test_float16_with_few_distinct_numbers_gives_no_false_row(seed):
 def test_rows_from_a_mixture_lie_inside_their_bounds(seed):
     name, counted = soundness.judged_protocol(seed)
     assert name == "mixture" and counted["likely"] >= 3 and counted["wrong likely"] == 0
+
+
+COARSE_CASES = {
+    "batch sums that we add up": ("mini-batch:32", "1 decimal", 5),
+    "batches that seem to share their noise": ("mini-batch:32", "1 decimal", 15),
+    "batches whose totals agree within the rounding": ("mini-batch:32", "1 decimal", 43),
+    "batches of 2 decimals": ("mini-batch:32", "2 decimals", 36),
+    "batches beside an outlier": ("mini-batch:32", "4 decimals", 4),
+    "running means that pass for plain ones": ("running-mean, centroids", "float16", 12),
+    "two close rows of a mixture, taken for one": ("mixture", "4 decimals", 94),
+    "a mixture that leaves some rows open": ("mixture", "4 decimals", 38),
+}
+
+
+@pytest.mark.parametrize("recipe", COARSE_CASES.values(), ids=COARSE_CASES)
+def test_coarse_numbers_in_another_protocol_give_no_false_row_and_are_not_clean(recipe):
+    case = soundness.coarse_case(*recipe)
+    result = soundness.attacked(case.text(), time_limit=3)
+    counted = soundness.graded(result, case.rows)
+    assert counted["wrong proven"] == counted["wrong likely"] == counted["wrong exact"] == 0
+    assert not result.is_clean

@@ -43,8 +43,13 @@ def of_hard_clusters(transcript: Transcript, context: Context) -> tuple[Recovery
     series, recovery = _with_sizes(reading, transcript)
     seeds = seed_findings(transcript, precisions, max(series.values(), key=len, default=[]))
     context = replace(context, seeds=seeds)
-    if not recovery.complete and (other := _from_centroids_alone(transcript, context)) is not None:
-        series, recovery = {}, other
+    # Coarse running means can pass for plain ones.
+    running = context.variant.running and transcript.detail == Detail.MEANS and not summed
+    if running or not recovery.complete:
+        if (other := _from_centroids_alone(transcript, context)) is not None:
+            series, recovery = {}, other
+        elif running and recovery.complete:
+            series, recovery = {}, unfinished("No round's sizes follow from the running means.")
     recovery = joined(joined(Recovery(tuple(seeds)), recovery), on_claim)
     unused = Counter(reading.unused)
     if protected:

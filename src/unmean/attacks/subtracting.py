@@ -45,6 +45,7 @@ def total_without(system: System, rows: Floats) -> Tally:
     return replace(
         remainder(total, known),
         party=tally.party,
+        operands=tally.as_sent,
         centroids=None,
         basis="unknown",
         labels=None,

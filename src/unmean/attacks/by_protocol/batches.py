@@ -38,6 +38,7 @@ def from_batches(tallies: list[Tally], context: Context, scatter: Scatter) -> Re
     """None unless the rounds are, or seem to be, over fresh samples. In the units sent."""
     declared = context.variant.fresh or context.header.sampling == "fresh"
     tallies = [one.without_lost_clusters() for one in tallies if one.counts.any()]
+    tallies = [one for one in tallies if not one.inferred] or tallies
     if not tallies or any((one.counts % 1).any() or one.counts.min() < 0 for one in tallies):
         return None
     if not declared and (len(tallies) < 3 or len({one.counts.sum() for one in tallies}) > 1):
@@ -82,10 +83,11 @@ def _strays_as_samples_do(tallies: list[Tally], declared: bool) -> bool:
 
 def _system(tallies: list[Tally], context: Context) -> System | None:
     """None if some cluster is no set of rows, as under noise."""
-    counts, sums = (
-        np.concatenate([getattr(one, key) for one in tallies]) for key in ("counts", "sums")
+    counts, sums, sent = (
+        np.concatenate([getattr(one, key) for one in tallies])
+        for key in ("counts", "sums", "as_sent")
     )
-    whole = replace(tallies[0], counts=counts, sums=sums, centroids=None)
+    whole = replace(tallies[0], counts=counts, sums=sums, operands=sent, centroids=None)
     stated, filled = Domain.of(context.header, sums.shape[1]), counts > 0
     errors = errors_of([whole], stated, presumed_exact(tallies, context))
     domain, agrees = stated.fitted_to(

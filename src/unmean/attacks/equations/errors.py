@@ -8,7 +8,7 @@ import numpy as np
 from unmean.arrays import Floats, Mask
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.spelling import columns_of_multiples, last_places, multiples
-from unmean.attacks.equations.tallies import Tally
+from unmean.attacks.equations.tallies import THE_REST, Tally
 from unmean.precision import FLOAT16, FLOAT16_FLOOR, FLOAT32, FLOAT64, Precision
 
 ACCUMULATION = 64  # how far round-off may pile up in a sum, beyond that of storing it
@@ -158,8 +158,9 @@ def _if_short(
     yes_or_no = (unit == 1) & ((sums >= 0) & (sums <= counts)).all(axis=0)
     open_to_doubt = ~rounded.roundoff_only & (rounded.per_row > 0) & ~yes_or_no
     # 0.30000000000000004 was added up after any rounding, so its sender did not round it.
-    frayed = bool((sums != np.round(sums, round(-np.log10(unit)))).any())
-    if frayed and tallies[0].party is not None:
+    decimals = round(-np.log10(unit))
+    frayed = any((one.as_sent != one.as_sent.round(decimals)).any() for one in tallies)
+    if frayed and tallies[0].party not in (None, THE_REST):
         return exact
     # Rounding that is no more than round-off is allowed for without further thought.
     exact = replace(exact, per_row=np.where(rounded.roundoff_only, rounded.per_row, exact.per_row))

@@ -128,7 +128,8 @@ def _cohorts(
             for part, vouched in pairs
             if vouched or (mostly and not any(tally.inferred for tally in part))
         )
-        return list(kept), misfit(
+        # A coarse round widens the errors by which the others were parted.
+        return [one for one in kept if len(by_total(one.tallies, one.errors)) == 1], misfit(
             "The rounds are not all over the same records (a client that missed rounds, or rows "
             "that changed); those with equal totals were attacked together."
         )

@@ -158,8 +158,9 @@ class System:
     def is_exact(self, value: Floats, error: Floats) -> bool:
         """Whether the grid fixes the value, or its error is round-off, and small beside it."""
         size = np.maximum(self.scale, np.abs(value - self.cells.centre))
-        size = np.minimum(size, 2 * np.abs(value).max())  # an outlier inflates both of those
-        small = (error <= MATCH_SHARE * size) | (error <= 64 * FLOAT32 * np.abs(value))
+        own = np.minimum(np.abs(value), np.abs(value - self.domain.origin))  # centred or not
+        size = np.minimum(size, 2 * own.max())  # an outlier inflates both of those
+        small = (error <= MATCH_SHARE * size) | (error <= 64 * FLOAT32 * own)
         small |= self._negligible_errors
         return bool((self.domain.fixes(value, error) | (self.errors.roundoff_only & small)).all())
 

@@ -35,6 +35,7 @@ class Tally:
     precision: Precision = Precision()  # of the sums
     mean_rounding: float = 0.0  # of the means that they were made from
     roundings: int = 1  # how many senders' sums these are made of
+    operands: Floats | None = None  # the sums that were sent, if we worked these out from them
     cancellation: float = 1.0  # how much larger the numbers were that these are a difference of
     inertia: Floats | None = None
     inertia_precision: Precision = Precision()
@@ -47,6 +48,10 @@ class Tally:
     @property
     def from_means(self) -> bool:
         return self.source[0] != "sums"
+
+    @property
+    def as_sent(self) -> Floats:
+        return self.sums if self.operands is None else self.operands
 
     @property
     def error(self) -> Floats:
@@ -103,6 +108,7 @@ def added_up(parts: Sequence[Tally], centroids: Floats | None, basis: Basis) -> 
         precision=Precision.coarsest(part.precision for part in parts),
         mean_rounding=max(part.mean_rounding for part in parts),
         roundings=len(parts),
+        operands=np.concatenate([part.as_sent for part in parts]),
     )
 
 
@@ -116,6 +122,7 @@ def remainder(total: Tally, reported: Tally) -> Tally:
         precision=Precision.coarsest([total.precision, reported.precision]),
         mean_rounding=2 * total.counts.max() * max(total.mean_rounding, reported.mean_rounding),
         roundings=2 * reported.roundings + 1,
+        operands=total.as_sent,
         cancellation=2 * total.counts.max(),
         finer=None,
     )

@@ -9,13 +9,20 @@ from unmean.arrays import Floats
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.tallies import used_centroids
 from unmean.attacks.soft.fitting import Whitening
-from unmean.memberships import FuzzyMemberships, Moments, Responsibilities, most_telling
+from unmean.memberships import (
+    FuzzyMemberships,
+    Memberships,
+    Moments,
+    Responsibilities,
+    most_telling,
+)
 from unmean.precision import NEGLIGIBLE, Precision
 from unmean.transcript import Message, Transcript
 from unmean.transcript.rounds import runs_of
 
 _PROBES, _WIDE_SHARE = 3000, 0.1
 _LEAST_FLOOR = NEGLIGIBLE / 10
+_SHAKES = 6
 _RANGE_TO_SPREAD = 5.5
 _FOR_THE_SIZE = 900  # features that the number of rows is estimated from
 
@@ -78,9 +85,36 @@ class Lines:
         scale = np.where(
             scale > NEGLIGIBLE**0.5 * (1 + np.abs(centre)), scale, np.median(scale) or 1
         )
+        return Moments(self._memberships(self.lines), centre, scale)
+
+    def _memberships(self, states: list[Message]) -> Memberships:
         if self.fuzzifier is None:
-            return Moments(Responsibilities(self.lines), centre, scale)
-        return Moments(FuzzyMemberships(self.lines, self.fuzzifier), centre, scale)
+            return Responsibilities(states)
+        return FuzzyMemberships(states, self.fuzzifier)
+
+    def state_errors(self, points: Floats, masses: Floats) -> Floats:
+        """(R, p): how far those points' moments move with the last digit of the server's state."""
+        rng, moved = np.random.default_rng(0), []
+
+        def shaken(values: Floats | None) -> Floats | None:
+            if values is None:
+                return None
+            reach = np.minimum(self.precision.error(np.abs(values)), np.abs(values) / 2)
+            return values + reach * rng.choice([-1, 1], values.shape)
+
+        for _ in range(_SHAKES):
+            states = [
+                replace(
+                    line,
+                    centroids=shaken(line.centroids),
+                    variances=shaken(line.variances),
+                    weights=shaken(line.weights),
+                )
+                for line in self.lines
+            ]
+            other = replace(self.moments, memberships=self._memberships(states))
+            moved.append(other.of(points, masses))
+        return np.sqrt(np.mean((np.array(moved) - self.moments.of(points, masses)) ** 2, axis=0))
 
     @cached_property
     def target(self) -> Floats:

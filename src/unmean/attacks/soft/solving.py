@@ -166,6 +166,8 @@ def _polished(lines: Lines, cloud: Cloud) -> tuple[Floats, Floats, bool]:
     """Gauss-Newton at full precision: the points, how far each value may be off, and whether the
     residual is round-off."""
     points, errors, excess, stride = cloud.points, lines.errors, np.inf, np.inf
+    if rounded := bool(lines.precision.absolute) or lines.precision.relative >= FLOAT32:
+        errors = np.hypot(errors, lines.state_errors(points, cloud.masses))
     for _ in range(_POLISHING_STEPS):
         residual = lines.moments.of(points, cloud.masses) - lines.target
         before, excess = excess, max(1, float(np.sqrt(np.mean((residual / errors) ** 2))))
@@ -177,8 +179,11 @@ def _polished(lines: Lines, cloud: Cloud) -> tuple[Floats, Floats, bool]:
         points = points + step
     # Another program's arithmetic may lose more digits than its numbers show.
     # But two close rows that were taken for one leave such a residual too.
-    strict = lines.precision.absolute or cloud.masses.max() > 1
-    allowed = 10 if strict else max(10, SAME / 10 / lines.precision.relative)
+    allowed = max(10, SAME / 10 / lines.precision.relative)
+    if lines.precision.absolute or cloud.masses.max() > 1:
+        allowed = 1 if rounded else 10
+    if rounded and _MARGIN * reach.max() > _MOST_OPEN:
+        reach = 2 * reach  # open points pull on the others by more than a Jacobian shows
     reach[lines.moments.swappable(points, cloud.masses, errors * excess)] = 1
     # Near a fold the steps shrink slowly, so the last is only a part of what remains.
     return points, _MARGIN * (reach + np.abs(step)) + FLOAT32, excess <= allowed
