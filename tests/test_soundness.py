@@ -145,6 +145,11 @@ COARSE_CASES = {
     "batches of 2 decimals": ("mini-batch:32", "2 decimals", 36),
     "batches beside an outlier": ("mini-batch:32", "4 decimals", 4),
     "running means that pass for plain ones": ("running-mean, centroids", "float16", 12),
+    "a mover that no boundary passed": ("local:3", "float16", 311),
+    "wrong sizes that fit running means": ("running-mean, centroids", "2 decimals", 253),
+    "wrong sizes that fit plain means": ("running-mean, centroids", "float16", 284),
+    "rows that those wrong sizes give": ("running-mean, centroids", "float16", 411),
+    "float32 beside another party's outlier": ("local:3", "float32", 220),
     "two close rows of a mixture, taken for one": ("mixture", "4 decimals", 94),
     "a mixture that leaves some rows open": ("mixture", "4 decimals", 38),
 }

@@ -50,6 +50,9 @@ def of_hard_clusters(transcript: Transcript, context: Context) -> tuple[Recovery
             series, recovery = {}, other
         elif running and recovery.complete:
             series, recovery = {}, unfinished("No round's sizes follow from the running means.")
+    rounded = precisions.of("centroids").is_coarse and not precisions.has("means")
+    if rounded and transcript.detail == Detail.MEANS and recovery.complete:
+        recovery += unfinished("The sizes come from rounded centroids, which others may fit too.")
     recovery = joined(joined(Recovery(tuple(seeds)), recovery), on_claim)
     unused = Counter(reading.unused)
     if protected:

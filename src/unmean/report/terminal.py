@@ -28,6 +28,7 @@ from unmean.text import number, printable
 _ROWS_SHOWN = 3
 _FEATURES_SHOWN = 6
 _NAME_WIDTH = 12
+_UNBROKEN_WIDTH = 20
 _VALUES_WIDTH = 56
 _RISKIEST_SHOWN = 3
 
@@ -54,6 +55,8 @@ def table_of(rows: list[list[str]]) -> Table:
     table = Table(box=None, pad_edge=False)
     for heading in rows[0]:
         table.add_column(plain(heading), overflow="fold", header_style="underline")
+    # A name such as dp:1.5,adaptive is typed back in, so it stays in one piece.
+    table.columns[0].no_wrap = all(len(row[0]) <= _UNBROKEN_WIDTH for row in rows)
     for row in rows[1:]:
         table.add_row(*map(plain, row))
     return table

@@ -64,11 +64,14 @@ def from_running_means(transcript: Transcript, context: Context) -> Recovery | N
     if len({tally.run for tally in tallies}) <= tried / 2:  # a few of many runs fit by chance
         return None
     found, _ = solve(tallies, context)
+    # Wrong sizes fit coarse centroids too, and only a grid tells the rows that they give.
+    records = (
+        replace(one, grade="guess") if precision.is_coarse and not one.exact else one
+        for one in found.records
+    )
     found = replace(
         found,
-        records=tuple(
-            replace(one, terms=_of_centroids(one.terms, gathered)) for one in found.records
-        ),
+        records=tuple(replace(one, terms=_of_centroids(one.terms, gathered)) for one in records),
         groups=tuple(
             replace(one, terms=_of_centroids(one.terms, gathered)) for one in found.groups
         ),

@@ -14,12 +14,13 @@ from unmean.attacks.peel.bounds import member_bounds
 from unmean.attacks.peel.grading import as_finding, grade_of, group_grade, members_of
 from unmean.attacks.peel.repeats import Repeats
 from unmean.findings import GroupSum, Recovery
-from unmean.findings.model import scaled
+from unmean.findings.model import misfit, scaled
 from unmean.precision import FLOAT32, FLOAT64, MATCH_SHARE, SAME_DECIMALS
 
 _SMALL_GROUP = 3
 _FEWEST_ROUNDS = 3
 _MOST_REPEAT_RISK = 0.005
+_OUTSIDE = "Some rows changed cluster though the boundary did not pass them."
 
 
 class _Cut(NamedTuple):
@@ -61,7 +62,7 @@ def read_slabs(system: System, direction: Floats) -> Recovery:
     # Along a line that favours no feature, records at one place are the same.
     generic = len(np.unique(np.abs(np.append(direction, 0)).round(SAME_DECIMALS))) > len(direction)
     spacing = np.ptp(system.means[system.counts > 0] @ direction) / system.size
-    repeats, records, groups = Repeats(system), [], []
+    repeats, records, groups, remarks = Repeats(system), [], [], Recovery()
     for low, high in slabs:
         size = round(high.below - low.below)
         signs = Counter(high.rows.tolist())
@@ -75,6 +76,7 @@ def read_slabs(system: System, direction: Floats) -> Recovery:
             mean @ direction - low.place + low.blur, high.place + high.blur - mean @ direction
         )
         if inside < -margin:
+            remarks = misfit(_OUTSIDE)
             continue
         proven = system.provable and high.place - low.place > low.blur + high.blur
         terms = tuple(map(scaled, (system.terms[row] for row in rows), weights.tolist()))
@@ -95,7 +97,7 @@ def read_slabs(system: System, direction: Floats) -> Recovery:
             grade = group_grade(system, proven, True, error)
             groups.append(GroupSum(size, mean, grade, system.party, terms, lower, upper))
             records += members_of(system, groups[-1], error, repeats)
-    return Recovery(tuple(records), tuple(groups))
+    return Recovery(tuple(records), tuple(groups)) + remarks
 
 
 def _cuts(system: System, direction: Floats) -> list[_Cut]:

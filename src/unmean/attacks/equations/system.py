@@ -160,9 +160,25 @@ class System:
         size = np.maximum(self.scale, np.abs(value - self.cells.centre))
         own = np.minimum(np.abs(value), np.abs(value - self.domain.origin))  # centred or not
         size = np.minimum(size, 2 * own.max())  # an outlier inflates both of those
+        middle, width = self._bulk
+        size = np.minimum(size, np.maximum(width, np.abs(value - middle)))
         small = (error <= MATCH_SHARE * size) | (error <= 64 * FLOAT32 * own)
         small |= self._negligible_errors
         return bool((self.domain.fixes(value, error) | (self.errors.roundoff_only & small)).all())
+
+    @cached_property
+    def _bulk(self) -> tuple[Floats, Floats]:
+        """The middle of the means, and their width where an outlier drags some far off. It may be
+        another party's, and drag only the centroids."""
+        filled = np.flatnonzero(self.counts > 0)
+        filled = filled[:: 1 + len(filled) // 500]
+        weights = self.counts[filled]
+        low, middle, high = np.quantile(
+            self.means[filled], [0.25, 0.5, 0.75], 0, method="inverted_cdf", weights=weights
+        )
+        width = _WILD * np.minimum(middle - low, high - middle)
+        whole = np.fmax(np.ptp(self.means, axis=0), np.ptp(self.cells.centroids, axis=0))
+        return middle, np.where((width > 0) & (whole > _WILD * width), width, np.inf)
 
     @cached_property
     def _negligible_errors(self) -> Mask:
