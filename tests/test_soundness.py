@@ -149,6 +149,8 @@ COARSE_CASES = {
     "wrong sizes that fit running means": ("running-mean, centroids", "2 decimals", 253),
     "wrong sizes that fit plain means": ("running-mean, centroids", "float16", 284),
     "rows that those wrong sizes give": ("running-mean, centroids", "float16", 411),
+    "fuzzy counts that round to 1": ("fuzzy", "1 decimal", 22),
+    "fuzzy counts that pass for repeated noise": ("fuzzy", "2 decimals", 25),
     "float32 beside another party's outlier": ("local:3", "float32", 220),
     "two close rows of a mixture, taken for one": ("mixture", "4 decimals", 94),
     "a mixture that leaves some rows open": ("mixture", "4 decimals", 38),

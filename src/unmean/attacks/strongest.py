@@ -51,6 +51,8 @@ def _one_release(
         seeds = Recovery(tuple(seed_findings(transcript, precisions, [])))
         return joined(seeds, soft_rows(*soft, context)), {}, context
     recovery, series, context = of_hard_clusters(transcript, context)
+    if any(m.counts is not None and (m.counts % 1).any() for m in transcript.messages):
+        recovery = _unproven(recovery)
     if variant is None:
         name = quoted(str(transcript.header.protocol)[:40])
         recovery += unfinished("The protocol ", name, " is unknown, and was attacked as Lloyd.")
@@ -62,6 +64,17 @@ def _one_release(
             "Not attacked: `squares`, `variances` and `weights` need each other."
         )
     return recovery, series, context
+
+
+def _unproven(recovery: Recovery) -> Recovery:
+    """Where some counts are fractions, a count of 1 need not be one row."""
+    records = (
+        replace(one, grade="likely")
+        if one.grade == "proven" and one.kind != "seed" and not one.exact
+        else one
+        for one in recovery.records
+    )
+    return replace(recovery, records=tuple(records))
 
 
 def _apparent(transcript: Transcript) -> str | None:

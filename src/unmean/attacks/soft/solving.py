@@ -28,6 +28,7 @@ _MOST_STRAIN = 1000  # to what rows would leave
 _SURPLUS = 1.15  # equations for each unknown, with fewer of which no search has succeeded
 _POLISHING_STEPS, _MARGIN = 8, 8
 _MOST_OPEN = 0.05  # of the rows' spread
+_COLLAPSED = 0.2
 _CERTIFIED = "with the other {:,} it gives every count and sum, and no nearby set of rows does"
 
 
@@ -64,7 +65,17 @@ def _seems_fuzzy(lines: Lines) -> bool:
     quiet = floor < MATCH_SHARE / 10 and lines.strain(floor) < min(
         _MOST_STRAIN * floor, MATCH_SHARE / 10
     )
-    return quiet and bool(np.ptp(totals) > MATCH_SHARE * totals.max())
+    return (quiet and bool(np.ptp(totals) > MATCH_SHARE * totals.max())) or _collapses(lines)
+
+
+def _collapses(lines: Lines) -> bool:
+    """In many features, fuzzy clusters all end as one, each with an equal share of every row. That
+    shows in coarse numbers too, whose counts can otherwise pass for whole ones."""
+    first, last = lines.lines[0], lines.lines[-1]
+    assert first.centroids is not None and last.centroids is not None and last.counts is not None
+    before, after = (np.linalg.norm(np.ptp(one, 0)) for one in (first.centroids, last.centroids))
+    even = np.ptp(last.counts) < _COLLAPSED * last.counts.mean()
+    return bool(even and after < _COLLAPSED * before)
 
 
 def _weakest(lines: Lines) -> float:
