@@ -36,6 +36,11 @@ class _Run:
     sent: Floats  # (T, k, d): the field itself
     centroids: Floats  # NaN where they are not stated
 
+    @property
+    def zeros(self) -> Mask:
+        """(T, k): the clusters with a count, but no sum."""
+        return (self.counts[..., 0] > 0) & ~self.sent.any(axis=2)
+
 
 _Sums = Callable[[_Run], Floats]
 _AS_NAMED: dict[str, _Sums] = {
@@ -67,7 +72,7 @@ def without_misnamed(transcript: Transcript) -> tuple[Transcript, Recovery]:
 
 def _with_plain_outcomes(transcript: Transcript) -> tuple[Transcript, Recovery]:
     """Every round's sums add up to one total. Where they do not, another reading may."""
-    remarks, changed = Recovery(), dict[Message, Message]()
+    remarks, changed, plain = Recovery(), dict[Message, Message](), list[tuple[_Run, str]]()
     for (_, field), runs in _runs(transcript).items():
         spread = _spread(runs, _AS_NAMED[field])
         if spread > _UNSTEADY and (meant := _meant(runs, field, spread)):
@@ -77,12 +82,14 @@ def _with_plain_outcomes(transcript: Transcript) -> tuple[Transcript, Recovery]:
             )
             for line in chain(*(run.lines for run in runs)):
                 changed[line] = replace(line, counts=None, sums=None, means=None, inertia=None)
-            continue
-        for run in runs:
-            if (blanked := _blanked(run, field)).any():
-                remarks += misfit(_BLANKED)
-                for line, counts in zip(run.lines, run.counts[..., 0] * ~blanked, strict=True):
-                    changed[line] = replace(line, counts=counts)
+        else:
+            plain += [(run, field) for run in runs]
+    # Senders run one program, so where one blanks its sums, no one's zeros are a row.
+    if any(_blanks(run, field) for run, field in plain):
+        remarks += misfit(_BLANKED)
+        for run, _ in plain:
+            for line, counts in zip(run.lines, run.counts[..., 0] * ~run.zeros, strict=True):
+                changed[line] = replace(line, counts=counts)
     messages = tuple(changed.get(line, line) for line in transcript.messages)
     return replace(transcript, messages=messages), remarks
 
@@ -146,14 +153,13 @@ def _meant(runs: list[_Run], field: str, spread: float) -> str | None:
     )
 
 
-def _blanked(run: _Run, field: str) -> Mask:
-    """(T, k). Rows may be zero by nature, but then their total is steady; and outside a table of
-    whole numbers, it takes a cell that holds zero."""
-    zeros = (run.counts[..., 0] > 0) & ~run.sent.any(axis=2)
-    if not zeros.any():
-        return zeros
+def _blanks(run: _Run, field: str) -> bool:
+    """Rows may be zero by nature, but then their total is steady; and outside a table of whole
+    numbers, it takes a cell that holds zero."""
+    if not run.zeros.any():
+        return False
     if not np.ptp(run.counts.sum(axis=1)) and _spread([run], _AS_NAMED[field]) > _UNSTEADY:
-        return zeros
+        return True
     distances = np.linalg.norm(run.centroids, axis=2)
     outside = distances > distances.min(axis=1, keepdims=True)
-    return zeros & outside & (_AS_NAMED[field](run).round(6) % 1).any()
+    return bool((run.zeros & outside).any() and (_AS_NAMED[field](run).round(6) % 1).any())
