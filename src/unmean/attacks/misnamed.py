@@ -4,6 +4,7 @@ one has, so they are named and set aside."""
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, pairwise
 
 import numpy as np
@@ -36,7 +37,7 @@ class _Run:
     sent: Floats  # (T, k, d): the field itself
     centroids: Floats  # NaN where they are not stated
 
-    @property
+    @cached_property
     def zeros(self) -> Mask:
         """(T, k): the clusters with a count, but no sum."""
         return (self.counts[..., 0] > 0) & ~self.sent.any(axis=2)

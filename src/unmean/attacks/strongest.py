@@ -19,7 +19,7 @@ from unmean.findings.model import unfinished
 from unmean.notices import quoted
 from unmean.transcript import Transcript
 from unmean.transcript.knowledge import Knowledge
-from unmean.transcript.rounds import runs_of
+from unmean.transcript.rounds import has_fractional_counts, runs_of
 
 
 def strongest(transcript: Transcript, knowledge: Knowledge, deadline: float) -> Recovery:
@@ -51,7 +51,7 @@ def _one_release(
         seeds = Recovery(tuple(seed_findings(transcript, precisions, [])))
         return joined(seeds, soft_rows(*soft, context)), {}, context
     recovery, series, context = of_hard_clusters(transcript, context)
-    if any(m.counts is not None and (m.counts % 1).any() for m in transcript.messages):
+    if has_fractional_counts(transcript):
         recovery = _unproven(recovery)
     if variant is None:
         name = quoted(str(transcript.header.protocol)[:40])

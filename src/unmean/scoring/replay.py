@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from unmean.arrays import Floats, Ints
-from unmean.attacks.equations.spelling import Precisions, last_places
+from unmean.attacks.equations.spelling import Precisions, finest_place
 from unmean.attacks.equations.tallies import used_centroids
 from unmean.attacks.soft.lines import Lines
 from unmean.attacks.soft.solving import USUAL_FUZZIFIERS, soft_senders
@@ -73,7 +73,7 @@ def _slack(transcript: Transcript, sent: Floats) -> Floats:
     slack = 2 * precision.error(_ROUNDOFF_PILES_UP * np.abs(sent).max(axis=0))
     sums = [message.sums for message in transcript.messages if message.sums is not None]
     # Short sums may have been rounded.
-    return slack + np.nan_to_num(last_places(np.concatenate(sums)).min()) if sums else slack
+    return slack + finest_place(np.concatenate(sums)) if sums else slack
 
 
 def _possible_holdings(table: Table, parties: list[str]) -> list[dict[str, slice | Ints]]:

@@ -41,6 +41,10 @@ def runs_of(transcript: Transcript) -> dict[RunId, list[Round]]:
     return dict(runs)
 
 
+def has_fractional_counts(transcript: Transcript) -> bool:
+    return any(m.counts is not None and (m.counts % 1).any() for m in transcript.messages)
+
+
 def means_of(message: Message) -> Floats | None:
     """The means as sent, or as sums over counts; NaN for an empty cluster."""
     if message.counts is None:

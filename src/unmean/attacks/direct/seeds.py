@@ -12,7 +12,7 @@ from unmean.attacks.equations.tallies import Tally
 from unmean.findings import Finding, Grade, Term
 from unmean.precision import FLOAT64, Precision
 from unmean.transcript import Transcript
-from unmean.transcript.rounds import runs_of
+from unmean.transcript.rounds import has_fractional_counts, runs_of
 
 _RECORD_STARTS = ("k-means++", "random")
 
@@ -42,7 +42,7 @@ def seed_findings(
     possible = (domain.holds(points, errors) & ~domain.off_grid(points, 1, 2 * errors)).all()
     points, errors = domain.snap(points, errors)
     # Clients that add noise clip their rows first, so a seed at the range's end may be no row.
-    noisy = any(m.counts is not None and (m.counts % 1).any() for m in transcript.messages)
+    noisy = has_fractional_counts(transcript)
     findings: dict[tuple[bytes, str | None], Finding] = {}
     for (_, grade, term), point, error, precision in zip(sent, points, errors, judged, strict=True):
         party = term.party if term.field == "seeds" else None

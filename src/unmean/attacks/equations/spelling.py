@@ -115,6 +115,11 @@ def last_places(numbers: Floats) -> Floats:
     return places
 
 
+def finest_place(numbers: Floats) -> float:
+    """The decimal place in which all the numbers have ended, or 0 if some never do."""
+    return float(np.nan_to_num(last_places(numbers).min()))
+
+
 def columns_of_multiples(numbers: Floats, unit: float, among: Mask, size: Floats) -> Mask:
     fitting = among.copy()
     for some in (numbers[:_FIRST_LOOK], numbers[_FIRST_LOOK:]):

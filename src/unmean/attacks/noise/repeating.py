@@ -10,7 +10,7 @@ from unmean.arrays import Floats
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.errors import errors_of
 from unmean.attacks.equations.fit import by_total
-from unmean.attacks.equations.spelling import last_places, multiples
+from unmean.attacks.equations.spelling import finest_place, multiples
 from unmean.attacks.equations.system import System
 from unmean.attacks.equations.tallies import Tally
 from unmean.attacks.merging import joined
@@ -39,7 +39,7 @@ def shares_noise(series: Sequence[list[Tally]]) -> bool:
 def cancelled(tallies: list[Tally], context: Context) -> Recovery:
     """For tallies that fit no exact model. Findings in the units sent."""
     domain = Domain.of(context.header, tallies[0].sums.shape[1])
-    short = float(np.nan_to_num(last_places(np.vstack([one.sums for one in tallies])).min())) / 2
+    short = finest_place(np.vstack([one.sums for one in tallies])) / 2
     # Noise is often added in fixed point, which rounds each row a little.
     coarse = [
         replace(

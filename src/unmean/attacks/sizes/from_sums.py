@@ -8,7 +8,7 @@ import numpy as np
 
 from unmean.arrays import Floats, Mask
 from unmean.attacks.equations.domain import Domain
-from unmean.attacks.equations.spelling import last_places, multiples
+from unmean.attacks.equations.spelling import finest_place, multiples
 from unmean.attacks.equations.tallies import Basis, Tally
 from unmean.attacks.sizes.round_means import RoundMeans
 from unmean.findings import Finding, Recovery, Term
@@ -66,7 +66,7 @@ def _error(rounds: Sequence[RoundSums], domain: Domain) -> tuple[Floats, bool]:
     """Of one sum, which may have been rounded if it is short; and whether that is all round-off."""
     sums = np.concatenate([one.sums for one in rounds])
     precision, size = rounds[0].precision, np.abs(sums).max(axis=0)
-    unit = 2 * precision.absolute or np.nan_to_num(last_places(sums).min())
+    unit = 2 * precision.absolute or finest_place(sums)
     rounding = np.full(len(size), unit / 2)
     if unit:
         rounding[multiples(domain.step, unit) & multiples(domain.origin, unit)] = 0
