@@ -85,6 +85,11 @@ def test_pairs_of_copies_are_not_doubted_because_larger_groups_are_mixed():
     assert counted["found"] >= 0.95 * counted["ceiling"] > 50 and not counted["wrong"]
 
 
+def test_an_outlier_s_centroid_does_not_set_where_lengths_are_taken_from():
+    _, counted = soundness.recall(("outlier", "sweep", False, 7))
+    assert counted["found"] >= 0.85 * counted["ceiling"] > 10 and not counted["wrong"]
+
+
 def test_centroids_give_the_rows_that_rounded_sums_blur():
     assert soundness.judged(503771)[1]["exact"] == 2
 

@@ -62,6 +62,8 @@ class Basis:
         self._term_weight = _TERM_WEIGHT * min(1, (_NARROW_SKETCH / len(self._hash)) ** 2)
         sum_weights = np.full(len(self._hash), features / (features + _SUM_FEATURES))
         self._content_weights = np.sqrt(np.append(_COUNT_WEIGHT, sum_weights))
+        # Lengths are taken from here: a wild outlier's centroid drags the cells' centre far off.
+        self._middle = np.append(0, system.counts @ spread.embedded_means / system.counts.sum())
         self.vectors = np.eye(len(system.counts), dtype=np.float32)  # small integers, so exact
         later = np.flatnonzero(system.previous_rows >= 0)
         later = later[system.disclosed[system.previous_rows[later]]]
@@ -128,8 +130,11 @@ class Basis:
         empty[empty] = (np.abs(probes) <= bounds).all(axis=1)
         return empty
 
+    def _centred(self, contents: Floats) -> Floats:
+        return contents[:, : 1 + len(self._hash)] - contents[:, :1] * self._middle
+
     def _weighted(self, contents: Floats) -> Floats:
-        return contents[:, : 1 + len(self._hash)] * self._content_weights
+        return self._centred(contents) * self._content_weights
 
     def _gram(self, vectors: Ints) -> Floats:
         data, live = self._weighted(self._contents[vectors]), self._places[vectors][:, self.live]
@@ -239,9 +244,8 @@ class Basis:
         keys, plainest, derivations = np.unique(
             self._key(summed), return_index=True, return_counts=True
         )
-        lengths = (summed[plainest, 1:] ** 2).sum(axis=1) / summed[plainest, 0] + pairs[
-            plainest, 3
-        ] / 4
+        centred = self._centred(summed[plainest])
+        lengths = (centred[:, 1:] ** 2).sum(axis=1) / centred[:, 0] + pairs[plainest, 3] / 4
         fresh = np.flatnonzero([key not in self.refuted for key in keys.tolist()])
         fresh = fresh[np.argsort(lengths[fresh], kind="stable")]
         stack = self._stacked(rows)
