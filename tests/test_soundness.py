@@ -90,6 +90,12 @@ def test_an_outlier_s_centroid_does_not_set_where_lengths_are_taken_from():
     assert counted["found"] >= 0.85 * counted["ceiling"] > 10 and not counted["wrong"]
 
 
+def test_a_doubtful_group_that_may_be_copies_of_one_row_is_not_clean():
+    case = foreign.case(1307386)
+    (guess,) = soundness.attacked(case.text()).views[0].records
+    assert guess.grade == "guess" and soundness.rows_within(guess, case.rows).sum() == 3
+
+
 def test_centroids_give_the_rows_that_rounded_sums_blur():
     assert soundness.judged(503771)[1]["exact"] == 2
 

@@ -174,9 +174,9 @@ def _from_leftovers(system: System, leftovers: list[Leftover], terms: list[Term]
         # Without a proof the members may be weighted groups, which no cell holds one by one.
         cell = one.inside if one.in_cell else None
         lower, upper = member_bounds(system, one.size, one.mean, one.error, cell)
-        grade = group_grade(system, proven, True, one.error)
+        grade = group_grade(system, proven, one.is_trusted, one.error)
         group = GroupSum(one.size, one.mean, grade, system.party, spelled, lower, upper)
-        groups.append(group)
+        groups += [group] * one.is_trusted
         records += members_of(system, group, one.error, repeats)
     return Recovery(tuple(records), tuple(groups))
 

@@ -21,6 +21,7 @@ class Leftover:
     error: Floats
     evidence: Evidence
     inside: int | None  # a row that provably holds them all; None if the leftover is not proven
+    is_trusted: bool  # or else it is kept only in case it is copies of one record
     in_cell: bool = True  # whether each of them must lie in that row's cell
 
 
@@ -43,8 +44,9 @@ def leftovers_of(
             continue
         plain = np.abs(combination).sum() <= 2
         inside = holding_row(residual, combination, candidates.uses[index]) if plain else None
-        if inside is None and risks[index] > (most_risk if size > 1 else _GUESS_RISK):
+        if inside is None and risks[index] > _GUESS_RISK:
             continue
+        is_trusted = bool(inside is not None or risks[index] <= most_risk)
         evidence, error = residual.spell_out(combination / size, candidates.uses[index] / size)
         leftovers.append(
             Leftover(
@@ -53,8 +55,9 @@ def leftovers_of(
                 np.minimum(error, candidates.errors[index]),
                 evidence,
                 None if inside is None else inside + residual.system.first_row,
+                is_trusted,
             )
         )
-        if size > 1:
+        if size > 1 and is_trusted:
             kept.append(index)
     return leftovers
