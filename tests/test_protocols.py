@@ -13,7 +13,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.cluster import MiniBatchKMeans
 from sklearn.datasets import load_breast_cancer, load_wine
-from soundness import attacked, graded, rows_within
+from soundness import attacked, graded, protocol_case, rows_within
 
 import unmean
 from unmean.attacks.equations.alignment import after_own_steps
@@ -56,6 +56,53 @@ def test_a_batch_gives_away_a_row_that_no_second_batch_bears_out():
         by_odds += [rows_within(one, case.rows).any() for one in found if "leans" in one.reason]
     assert len(by_odds) >= 3
     assert all(by_odds)
+
+
+def batches_of(*clusters):
+    """One round for each set of rows, beside a large cluster far off. The table's size is unsaid,
+    so that only arithmetic can tell what is in a cluster."""
+    rng = np.random.default_rng(0)
+    rows, others = rng.normal(size=(8, 6)), 50 + rng.normal(size=(200, 6))
+    lines = [
+        {
+            "round": number,
+            "centroids": [[0] * 6, [50] * 6],
+            "counts": [len(some), 32 - len(some)],
+            "sums": [
+                rows[list(some)].sum(axis=0).tolist(),
+                rng.permutation(others)[len(some) : 32].sum(axis=0).tolist(),
+            ],
+        }
+        for number, some in enumerate(clusters)
+    ]
+    case = foreign.Case("", "totals", "none", rows, {"protocol": "mini-batch:32"}, lines, [])
+    return leaked_rows(attacked(case.text()), rows)
+
+
+@pytest.mark.parametrize(
+    ("clusters", "determined"),
+    [
+        ([[0], [0, 1], [1, 2], [0, 2]], {0, 1, 2}),
+        (
+            [[0], [0, 1], [1, 2], [2, 3], [3, 4], [0, 4]],
+            {0},
+        ),  # row 0 might be in any two neighbours
+        ([[0], [1, 2], [2, 3], [3, 4], [1, 4]], {0}),
+        ([[0], [1], [2], [0, 3, 4], [1, 3, 4]], {0, 1, 2}),
+    ],
+    ids=["a triangle", "five in a ring", "a ring of unknown rows", "the same two unknown rows"],
+)
+def test_batches_that_add_up_give_the_rows_that_they_force(clusters, determined):
+    assert batches_of(*clusters) == determined
+
+
+def test_most_of_what_subtraction_reaches_is_found_in_small_clients_batches():
+    found = ceiling = 0
+    for seed in range(6):
+        case = protocol_case("mini-batch:32", "uneven clusters", np.random.default_rng(seed))
+        found += len(leaked_rows(attacked(case.text()), case.rows))
+        ceiling += len(foreign.by_subtraction(case))
+    assert found >= 0.75 * ceiling > 30
 
 
 def test_the_last_local_step_is_placed_better_than_by_its_means():

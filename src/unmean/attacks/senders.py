@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from unmean import clock
-from unmean.attacks.by_protocol.batch_odds import Scatter
-from unmean.attacks.by_protocol.batches import from_batches
+from unmean.attacks.by_protocol.batches.odds import Scatter
+from unmean.attacks.by_protocol.batches.reading import from_batches
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.fit import FRACTIONAL, NOISY
 from unmean.attacks.equations.tallies import THE_REST, Series, in_disclosed_terms

@@ -105,7 +105,7 @@ def as_finding(
     )
 
 
-def _spelled(evidence: Evidence, terms: list[Term]) -> tuple[Term, ...]:
+def spelled(evidence: Evidence, terms: list[Term]) -> tuple[Term, ...]:
     return tuple(
         scaled(terms[row], weight)
         for row, weight in zip(evidence.rows.tolist(), evidence.weights.tolist(), strict=True)
@@ -123,7 +123,7 @@ def _records(system: System, found: list[Peeled], terms: list[Term]) -> tuple[Fi
         # Where the grid does not fix them, copies may differ by what their mean's error hides.
         error = np.where(system.domain.fixes(record.value, record.error), 1, copies) * record.error
         finding = as_finding(
-            system, record.value, error, grade, "peel", _spelled(record.evidence, terms)
+            system, record.value, error, grade, "peel", spelled(record.evidence, terms)
         )
         finding = replace(finding, reason=f"it counts {copies} times" if copies > 1 else "")
         findings += [finding] * (1 if system.resampled else copies)
@@ -155,7 +155,7 @@ def _whole_groups(system: System, found: list[Peeled], terms: list[Term]) -> tup
                 record.value,
                 grade,
                 system.party,
-                _spelled(record.evidence, terms),
+                spelled(record.evidence, terms),
                 lower,
                 upper,
             )
@@ -166,16 +166,16 @@ def _whole_groups(system: System, found: list[Peeled], terms: list[Term]) -> tup
 def _from_leftovers(system: System, leftovers: list[Leftover], terms: list[Term]) -> Recovery:
     records, groups, repeats = [], [], Repeats(system)
     for one in leftovers:
-        spelled, proven = _spelled(one.evidence, terms), one.inside is not None
+        own, proven = spelled(one.evidence, terms), one.inside is not None
         if one.size == 1:
             grade = grade_of(proven, trust=False)
-            records.append(as_finding(system, one.mean, one.error, grade, "peel", spelled))
+            records.append(as_finding(system, one.mean, one.error, grade, "peel", own))
             continue
         # Without a proof the members may be weighted groups, which no cell holds one by one.
         cell = one.inside if one.in_cell else None
         lower, upper = member_bounds(system, one.size, one.mean, one.error, cell)
         grade = group_grade(system, proven, one.is_trusted, one.error)
-        group = GroupSum(one.size, one.mean, grade, system.party, spelled, lower, upper)
+        group = GroupSum(one.size, one.mean, grade, system.party, own, lower, upper)
         groups += [group] * one.is_trusted
         records += members_of(system, group, one.error, repeats)
     return Recovery(tuple(records), tuple(groups))

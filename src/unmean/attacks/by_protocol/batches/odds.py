@@ -3,14 +3,15 @@ by more the more features there are; the rounds around it tell how its rows are 
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import combinations, groupby
+from itertools import groupby
 from math import lgamma, log
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
-from unmean.arrays import Floats, Ints
+from unmean.arrays import Floats, Ints, Mask
+from unmean.attacks.by_protocol.batches.small import Small
+from unmean.attacks.equations.cells import Cells
 from unmean.attacks.equations.system import System
 from unmean.attacks.equations.tallies import Tally
 from unmean.precision import NEGLIGIBLE
@@ -81,9 +82,12 @@ class Scatter:
         return metric
 
 
-class Likeliest(NamedTuple):
-    subset: Ints
-    chance: float
+class Contents(NamedTuple):
+    """The sets of known rows that a cluster may hold, and the log of each one's odds."""
+
+    known: Ints
+    held: Mask  # (sets, known)
+    scores: Floats
 
 
 class Odds:
@@ -95,36 +99,41 @@ class Odds:
         total, seen = _nearby(system.tallies, np.column_stack([lengths, lengths > 0])).T
         self._variances = (total + 0.5) / (seen + 0.5)
 
-    def likeliest(self, row: int, known: Floats, error: Floats) -> Likeliest | None:
-        """The known rows that most probably leave one other in that cluster, and the chance of it.
-        None if it more probably holds several others, or none."""
+    @property
+    def prior(self) -> float:
+        """The log of the odds that a given row is in a given batch."""
+        return log(self._share / (1 - self._share))
+
+    def contents(self, small: Small, row: int, inside: Ints) -> Contents | None:
+        """`inside` are the known rows in its cell. None if they are too many, or nothing fits."""
         system, size = self._system, int(self._system.counts[row])
-        if not size - 1 <= len(known) <= _MOST_KNOWN:
+        if not 0 < len(inside) <= _MOST_KNOWN:
             return None
-        expected = max(self._around.counts[row] - self._share * len(known), _FEWEST_EXPECTED)
-        scores = []
-        for held in range(min(size, len(known)) + 1):
-            subsets = np.array(list(combinations(range(len(known)), held)), dtype=int)
-            rests, others = system.sums[row] - known[subsets].sum(axis=1), size - held
-            if others:
-                prior = held * log(self._share / (1 - self._share)) + others * log(expected)
-                fits = self._log_density(row, rests / others, others, error)
-                scores.append(prior - lgamma(others + 1) + fits)
-                leaving_one = subsets
-            elif (np.abs(rests) <= 2 * error + NEGLIGIBLE).all(axis=1).any():
-                return None
-        if not np.isfinite(scores[-1]).any():
-            return None
-        chances = softmax(np.concatenate(scores))[-len(leaving_one) :]
-        best = Likeliest(leaving_one[chances.argmax()], chances.max())
-        return best if best.chance > 0.5 else None
+        known, error = small.known[inside], size * small.error
+        expected = max(self._around.counts[row] - self._share * len(inside), _FEWEST_EXPECTED)
+        held = (np.arange(1 << len(inside))[:, None] >> np.arange(len(inside)) & 1).astype(bool)
+        held = held[held.sum(axis=1) <= size]
+        rests, others = system.sums[row] - held @ known, size - held.sum(axis=1)
+        whole = (others == 0) & (np.abs(rests) <= 2 * error + NEGLIGIBLE).all(axis=1)
+        if whole.any():
+            return Contents(inside, held[whole], np.zeros(whole.sum()))
+        scores = np.full(len(held), -np.inf)
+        for count in np.unique(others[others > 0]).tolist():
+            prior = (size - count) * self.prior + count * log(expected) - lgamma(count + 1)
+            means = rests[others == count] / count
+            scores[others == count] = prior + self._log_density(row, means, count, error)
+        possible = np.isfinite(scores)
+        return Contents(inside, held[possible], scores[possible]) if possible.any() else None
 
     def _log_density(self, row: int, means: Floats, size: int, error: Floats) -> Floats:
         """Of the sum of so many unknown rows, which lie in the range and in the row's cell."""
         system, around, width = self._system, self._around, self._metric.shape[1]
-        moment = system.cells.round_of[row]
-        paths = system.cells.paths(means, np.broadcast_to(error, means.shape))
-        possible = (paths.rows[:, moment] == row) | paths.unsure[:, moment]
+        cells, moment = system.cells, system.cells.round_of[row]
+        own = Cells(
+            [cells.centroids[cells.rows_of(moment)]], cells.known[[moment]], cells.precision
+        )
+        paths = own.paths(means, np.broadcast_to(error, means.shape))
+        possible = ((paths.rows == row - cells.first_rows[moment]) | paths.unsure)[:, 0]
         possible &= system.plausible.holds(means, error).all(axis=1)
         freedom = _FREEDOM * (size + 1)
         blur = size**2 / max(around.samples[row], _FEWEST_EXPECTED)
