@@ -176,7 +176,8 @@ def _from_leftovers(system: System, leftovers: list[Leftover], terms: list[Term]
         lower, upper = member_bounds(system, one.size, one.mean, one.error, cell)
         grade = group_grade(system, proven, one.is_trusted, one.error)
         group = GroupSum(one.size, one.mean, grade, system.party, own, lower, upper)
-        groups += [group] * one.is_trusted
+        if one.is_trusted:
+            groups.append(group)
         records += members_of(system, group, one.error, repeats)
     return Recovery(tuple(records), tuple(groups))
 
