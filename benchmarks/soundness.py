@@ -190,12 +190,16 @@ def _had_only_false_rows(result, rows):
     return bool(records) and not any(map(is_right, records))
 
 
-def recall(task):
-    kind, plan, ranged, seed = task
+def study(kind, plan, ranged, seed):
     rng = np.random.default_rng([13, seed, foreign.KINDS.index(kind)])
     rows, step = foreign.table(kind, rng, 200, int(rng.choice([8, 10, 12, 16])))
-    case = foreign.study(kind, "totals", rng, rows, step, PLANS[plan], ranged)
-    recovered = attacked(case.text()).views[0].recovered
+    return foreign.study(kind, "totals", rng, rows, step, PLANS[plan], ranged)
+
+
+def recall(task):
+    kind, _, ranged, _ = task
+    case = study(*task)
+    rows, recovered = case.rows, attacked(case.text()).views[0].recovered
     exposed = Counter(rows[row].tobytes() for row in foreign.ceiling(case))
     matches = (np.flatnonzero(rows_within(finding, rows)) for finding in recovered)
     found = Counter(rows[match[0]].tobytes() for match in matches if match.size)

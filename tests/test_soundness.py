@@ -86,8 +86,10 @@ def test_pairs_of_copies_are_not_doubted_because_larger_groups_are_mixed():
 
 
 def test_an_outlier_s_centroid_does_not_set_where_lengths_are_taken_from():
-    _, counted = soundness.recall(("outlier", "sweep", False, 7))
-    assert counted["found"] >= 0.85 * counted["ceiling"] > 10 and not counted["wrong"]
+    case = soundness.study("outlier", "sweep", False, 7)
+    offered = soundness.attacked(case.text()).views[0].records
+    found = np.any([soundness.rows_within(one, case.rows) for one in offered], axis=0)
+    assert found[foreign.ceiling(case)].tolist() == [True] * 17
 
 
 def test_a_doubtful_group_that_may_be_copies_of_one_row_is_not_clean():
