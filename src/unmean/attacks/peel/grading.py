@@ -16,12 +16,14 @@ from unmean.attacks.peel.passes import search_all
 from unmean.attacks.peel.repeats import SURELY_DIFFERENT, Repeats
 from unmean.attacks.peel.residual import Evidence, Peeled
 from unmean.attacks.peel.risk import calibrated_judge, stratum
+from unmean.attacks.peel.signals import AT_SIGHT
 from unmean.findings import Finding, Grade, GroupSum, Recovery, Term
 from unmean.findings.model import scaled, timed_out, unfinished
 from unmean.precision import GRID_SLACK, NARROW_SHARE, SAME
 
 _TIMED_OUT = "The search reached its time limit; more may be recoverable."
 _ROUNDOFF_MARGIN = 4  # round-off is partly measured, so a reported bound keeps well outside it
+_MOST_BLUR = 0.1  # of a record's deviation
 
 
 def peel(system: System, seeds: Sequence[Finding], deadline: float, min_size: int = 1) -> Recovery:
@@ -55,7 +57,7 @@ def peel(system: System, seeds: Sequence[Finding], deadline: float, min_size: in
     # A group's mean lies in its cell, but its members need not. One record seen alone refutes a
     # declared grouping; until then, nothing may be concluded of members from cells.
     alone = any(
-        record.copies < system.group_size and trusted(system, record.risk) for record in found
+        record.copies < system.group_size and _is_trusted(system, record) for record in found
     )
     grouped = (
         concluded([replace(leftover, in_cell=False) for leftover in left])
@@ -82,6 +84,12 @@ def _resting_on_declaration(grouped: Recovery, plain: Recovery) -> Recovery:
 
 def trusted(system: System, risk: float) -> bool:
     return risk <= calibrated_judge().cut_offs[stratum(system)]
+
+
+def _is_trusted(system: System, record: Peeled) -> bool:
+    """A wide error lets "two in, one out" through the checks, more often than its risk says."""
+    is_sharp = record.signals[list(AT_SIGHT).index("blur")] <= _MOST_BLUR
+    return trusted(system, record.risk) and bool(is_sharp or record.proven or record.confirmed)
 
 
 def grade_of(proven: bool, trust: bool) -> Grade:
@@ -119,7 +127,7 @@ def _records(system: System, found: list[Peeled], terms: list[Term]) -> tuple[Fi
         if _is_refuted_by_labels(system, record.evidence):
             continue
         copies = round(record.copies)
-        grade = grade_of(record.proven, trusted(system, record.risk))
+        grade = grade_of(record.proven, _is_trusted(system, record))
         # Where the grid does not fix them, copies may differ by what their mean's error hides.
         error = np.where(system.domain.fixes(record.value, record.error), 1, copies) * record.error
         finding = as_finding(
@@ -148,7 +156,7 @@ def _whole_groups(system: System, found: list[Peeled], terms: list[Term]) -> tup
     for record in found:
         size = round(record.copies)
         lower, upper = member_bounds(system, size, record.value, record.error, None)
-        grade = group_grade(system, record.proven, trusted(system, record.risk), record.error)
+        grade = group_grade(system, record.proven, _is_trusted(system, record), record.error)
         groups.append(
             GroupSum(
                 size,
