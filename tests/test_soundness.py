@@ -4,6 +4,7 @@ from collections import Counter
 
 import calibrate
 import foreign
+import foreign_protocols
 import numpy as np
 import pytest
 import soundness
@@ -96,6 +97,26 @@ def test_a_doubtful_group_that_may_be_copies_of_one_row_is_not_clean():
     case = foreign.case(1307386)
     (guess,) = soundness.attacked(case.text()).views[0].records
     assert guess.grade == "guess" and soundness.rows_within(guess, case.rows).sum() == 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_whole_numbers_on_a_finer_grid_do_not_make_five_rows_pass_for_copies(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(100, 20, size=(300, 5)).round(1)
+    rows[30:] = rows[30:].round()
+    case = foreign_protocols.hard("lloyd", rows, [0.1] * 5, [4], rng)
+    counted = soundness.graded(soundness.attacked(case.text()), rows)
+    assert counted["likely"] > 20 and counted["wrong likely"] == 0
+
+
+def test_rows_that_float16_blurs_widely_are_guesses_and_not_clean():
+    rng = np.random.default_rng(14)
+    rows = rng.normal(size=(1500, 4))
+    case = foreign_protocols.hard("lloyd", rows, [None], [3], rng)
+    result = soundness.attacked(case.text(lines=foreign_protocols.blurred(case, "float16")))
+    guessed = [one for one in result.views[0].records if one.grade == "guess"]
+    assert sum(soundness.rows_within(one, rows).any() for one in guessed) > 15
+    assert soundness.graded(result, rows)["wrong likely"] == 0 and not result.is_clean
 
 
 def test_centroids_give_the_rows_that_rounded_sums_blur():

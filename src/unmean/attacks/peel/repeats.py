@@ -1,10 +1,11 @@
 """Telling several copies of one record from the mean of different ones."""
 
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from unmean.arrays import Floats, Ints
+from unmean.arrays import Floats, Ints, Mask
 from unmean.attacks.equations.system import System
 
 FEW_COPIES, MANY_COPIES = 6, 24  # the most that are looked for, as copies prove rare or common
@@ -13,6 +14,9 @@ _ODDS_OF_DIFFERENT = 30  # before looking: a count of two is mostly two differen
 _ODDS_WHEN_RESAMPLED = 2
 _PRIOR_GROUPS = 4  # what those odds are worth, in groups seen
 _ROWS_TESTED = 64
+_HEAPING_DEVIATIONS = 2.5  # by which all features together must beat chance
+_HEAPED_SHARE = 0.2  # of a feature's values, beyond chance
+_POOLED_SUMS = 6  # what the other features are worth, in sums seen
 
 
 class _Group(NamedTuple):
@@ -34,6 +38,27 @@ def _odds_among(groups: list[_Group], prior: float) -> float:
     return min(prior, (different + _PRIOR_GROUPS) / (copies + _PRIOR_GROUPS / prior))
 
 
+def _heaped(system: System, factor: int) -> Mask:
+    """The features whose values favour a grid coarser by that factor, as when some sites record
+    whole numbers. It shows in small clusters and changes whose count is no multiple of it."""
+    domain, later = system.domain, np.flatnonzero(system.previous_rows >= 0)
+    rows = np.append(np.arange(len(system.counts)), later)
+    less = np.append(np.full(len(system.counts), -1), system.previous_rows[later])
+    counts = system.counts[rows] - (less >= 0) * system.counts[less]
+    small = (np.abs(counts) <= FEW_COPIES) & (counts % factor != 0)
+    rows, less, counts = rows[small], less[small], counts[small]
+    sums = system.sums[rows] - (less >= 0)[:, None] * system.sums[less]
+    steps = np.abs(np.round((sums - counts[:, None] * domain.origin) / domain.step))
+    sharp = domain.resolves(system.errors.of(2 * system.counts[rows] + FEW_COPIES, 2))
+    steps = np.unique(np.where(sharp & (steps > factor), steps, 0), axis=0)  # a mover shows twice
+    seen, by_chance = np.count_nonzero(steps, axis=0), 1 / factor
+    excess = ((steps > 0) & (steps % factor == 0)).sum(axis=0) - by_chance * seen
+    if excess.sum() <= _HEAPING_DEVIATIONS * np.sqrt(seen.sum() * by_chance * (1 - by_chance)):
+        return np.zeros(len(seen), dtype=bool)
+    shares = (excess + _POOLED_SUMS * excess.sum() / seen.sum()) / (seen + _POOLED_SUMS)
+    return shares > _HEAPED_SHARE * (1 - by_chance)
+
+
 class Repeats:
     """The mean of different records is on the grid by chance only, feature by feature. How often
     groups beat that chance tells how common copies are in this table."""
@@ -42,6 +67,7 @@ class Repeats:
         self._system = system
         self._seen: dict[bytes, _Group] = {}
         self._chances: dict[tuple[int, bytes], float] = {}
+        self._heaped = cache(partial(_heaped, system))
 
     def observe(self, mean: Floats, error: Floats, size: int) -> None:
         """A group that is taken to be real."""
@@ -80,7 +106,7 @@ class Repeats:
             return 0.0
         # A mean that was snapped to the grid has lost its error, which the chance depends on.
         of_sum = np.maximum(error * size, self._system.errors.of(np.array([size]))[0])
-        telling = domain.resolves(of_sum) & ~pinned
+        telling = domain.resolves(of_sum) & ~pinned & ~self._heaped(_smallest_factor(size))
         if (key := (size, telling.tobytes())) not in self._chances:
             features = self._independent(size, np.flatnonzero(telling))
             self._chances[key] = float(_smallest_factor(size)) ** -min(features, 100)
