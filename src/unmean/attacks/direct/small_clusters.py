@@ -50,7 +50,8 @@ def _rare_values(tallies: list[Tally], header: Header, domain: Domain) -> Floats
     zero, one = (header.to_sent_units(np.full(sums.shape[1], end)) for end in (0.0, 1.0))
     stated = np.isclose(domain.upper - domain.lower, domain.step)
     no, yes = np.where(stated, domain.lower, zero), np.where(stated, domain.upper, one)
-    ayes, slack = (sums - counts * no) / (yes - no), errors / (yes - no) + SAME * counts
+    unit = np.where(yes > no, yes - no, np.nan)  # beside a huge offset, 1 rounds to 0
+    ayes, slack = (sums - counts * no) / unit, errors / unit + SAME * counts
     counted = (np.abs(ayes - ayes.round()) <= slack) & (ayes >= -slack) & (ayes <= counts + slack)
     seeming = counted.all(axis=0) & (slack < 0.1).all(axis=0) & ~(domain.upper > yes)
     share = ayes.sum(axis=0) / counts.sum()
