@@ -109,6 +109,15 @@ def test_whole_numbers_on_a_finer_grid_do_not_make_five_rows_pass_for_copies(see
     assert counted["likely"] > 20 and counted["wrong likely"] == 0
 
 
+def test_bounds_hold_for_decimals_that_were_once_kept_in_float32():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(5, 1, size=(150, 5)).round(1).astype(np.float32).astype(float)
+    case = foreign_protocols.hard("lloyd", rows, [None], [4], rng, standardize=True)
+    result = soundness.attacked(case.text(lines=foreign_protocols.blurred(case, "2 decimals")))
+    counted = soundness.graded(result, rows)
+    assert counted["exact"] > 10 and counted["wrong likely"] == counted["wrong proven"] == 0
+
+
 def test_rows_that_float16_blurs_widely_are_guesses_and_not_clean():
     rng = np.random.default_rng(14)
     rows = rng.normal(size=(1500, 4))

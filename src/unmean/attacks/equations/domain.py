@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unmean.arrays import Floats, Ints, Mask
-from unmean.precision import FLOAT64
+from unmean.precision import FLOAT32, FLOAT64
 from unmean.transcript import Header
 
 _MOST_DECIMALS = 9
 _GRID_EVIDENCE = 16  # nats by which sums must fit a grid better than chance, to infer it
 _FINE_CHANCE = 0.00001
 _ROWS_TESTED = 200
+_FRAY = 0.001  # of a step: a difference of two larger float32 values keeps their round-off
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,15 +68,21 @@ class Domain:
     def fixes(self, values: Floats, errors: Floats) -> Mask:
         """Feature by feature, whether `snap` ended the error, or the range has one value only."""
         roundoff = 2 * FLOAT64 * (np.abs(values) + np.abs(self.origin) + np.nan_to_num(self.step))
-        return (errors <= roundoff) | (self.lower == self.upper)
+        return (errors <= roundoff + self._leeway(values)) | (self.lower == self.upper)
 
     def snap(self, values: Floats, errors: Floats) -> tuple[Floats, Floats]:
         """Move values to their grid point, which ends their error, where it is certain."""
         certain = self.resolves(errors) & ~self.off_grid(values, 1, errors)
         points = self.origin + np.round((values - self.origin) / self.step) * self.step
         roundoff = FLOAT64 * (np.abs(points) + np.abs(self.origin))
+        roundoff += np.minimum(errors, self._leeway(points))
         values, errors = np.where(certain, points, values), np.where(certain, roundoff, errors)
         return np.clip(values, self.lower, self.upper), errors
+
+    def _leeway(self, values: Floats) -> Floats:
+        """How far values may lie off an inferred grid unseen, having once been kept in float32."""
+        inferred = np.isfinite(self.step) & ~self.declared
+        return np.where(inferred, 2 * FLOAT32 * np.abs(values - self.origin) + _FRAY * self.step, 0)
 
     def fitted_to(
         self, sums: Floats, counts: Floats, errors: Floats, scale: Floats | None
