@@ -57,7 +57,7 @@ def solve_labels(system: System) -> Recovery:
         rows = np.flatnonzero(combination)
         terms = tuple(scaled(system.terms[row], float(combination[row])) for row in rows)
         risk = repeats.risk(mean, error, size) if size > 1 else 0
-        if trusted(system, risk):
+        if trusted(system, risk, repeat_risk=risk):
             value, bound = system.domain.snap(mean, error)
             bound = np.where(system.domain.fixes(value, bound), 1, size) * bound
             grade = grade_of(system.provable and size == 1, trust=True)

@@ -13,7 +13,7 @@ from unmean.attacks.peel.bounds import member_bounds
 from unmean.attacks.peel.grid_proofs import with_grid_proofs
 from unmean.attacks.peel.leftovers import Leftover
 from unmean.attacks.peel.passes import search_all
-from unmean.attacks.peel.repeats import SURELY_DIFFERENT, Repeats
+from unmean.attacks.peel.repeats import MOST_REPEAT_RISK, SURELY_DIFFERENT, Repeats
 from unmean.attacks.peel.residual import Evidence, Peeled
 from unmean.attacks.peel.risk import calibrated_judge, stratum
 from unmean.attacks.peel.signals import AT_SIGHT
@@ -82,14 +82,16 @@ def _resting_on_declaration(grouped: Recovery, plain: Recovery) -> Recovery:
     return both
 
 
-def trusted(system: System, risk: float) -> bool:
-    return risk <= calibrated_judge().cut_offs[stratum(system)]
+def trusted(system: System, risk: float, repeat_risk: float) -> bool:
+    """A loose cut-off makes up for an overstated fitted risk; the risk of copies is not fitted."""
+    return risk <= calibrated_judge().cut_offs[stratum(system)] and repeat_risk <= MOST_REPEAT_RISK
 
 
 def _is_trusted(system: System, record: Peeled) -> bool:
     """A wide error lets "two in, one out" through the checks, more often than its risk says."""
     is_sharp = record.signals[list(AT_SIGHT).index("blur")] <= _MOST_BLUR
-    return trusted(system, record.risk) and bool(is_sharp or record.proven or record.confirmed)
+    is_checked = bool(is_sharp or record.proven or record.confirmed)
+    return is_checked and trusted(system, record.risk, record.repeat_risk)
 
 
 def grade_of(proven: bool, trust: bool) -> Grade:

@@ -9,7 +9,7 @@ from unmean.arrays import Floats, Ints, Mask
 from unmean.attacks.equations.system import System
 
 FEW_COPIES, MANY_COPIES = 6, 24  # the most that are looked for, as copies prove rare or common
-SURELY_DIFFERENT = 0.99
+SURELY_DIFFERENT, MOST_REPEAT_RISK = 0.99, 0.01
 _ODDS_OF_DIFFERENT = 30  # before looking: a count of two is mostly two different records
 _ODDS_WHEN_RESAMPLED = 2
 _PRIOR_GROUPS = 4  # what those odds are worth, in groups seen
