@@ -109,6 +109,15 @@ def test_whole_numbers_on_a_finer_grid_do_not_make_five_rows_pass_for_copies(see
     assert counted["likely"] > 20 and counted["wrong likely"] == 0
 
 
+@pytest.mark.parametrize("seed", [83, 107])
+def test_one_shot_s_loose_cut_off_does_not_let_two_rows_pass_for_copies(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(50, 10, size=(45, 9)).round()
+    case = foreign_protocols.hard("one-shot", rows, [1] * 9, range(2, 6), rng)
+    counted = soundness.graded(soundness.attacked(case.text()), rows)
+    assert counted["likely"] > 5 and counted["wrong likely"] == 0
+
+
 def test_bounds_hold_for_decimals_that_were_once_kept_in_float32():
     rng = np.random.default_rng(0)
     rows = rng.normal(5, 1, size=(150, 5)).round(1).astype(np.float32).astype(float)
