@@ -76,8 +76,9 @@ def from_running_means(transcript: Transcript, context: Context) -> Recovery | N
             replace(one, terms=_of_centroids(one.terms, gathered)) for one in found.groups
         ),
     )
+    are = "could be" if precision.is_coarse else "are"
     found += remark(
-        "The centroids are running means, from which each round's sums were worked out."
+        f"The centroids {are} running means, from which each round's sums were worked out."
     )
     return found if whole else found + unfinished("Some rounds' sizes could not be worked out.")
 
