@@ -122,6 +122,10 @@ def blurred(case, how):
     return [line | {key: BLURS[how](line[key]) for key in fields} for line in case.lines]
 
 
+def noisy(case, deviation, rng):
+    return [line | {"sums": rng.normal(line["sums"], deviation)} for line in case.lines]
+
+
 def all_blurred(case, how):
     """Every number that is not a whole count."""
 

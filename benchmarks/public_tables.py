@@ -24,6 +24,7 @@ WAYS = (
     "one-shot",
     "mini-batch:32",
 )
+NOISES = {f"noise of {deviation}": deviation for deviation in (0.003, 0.01, 0.03)}
 
 
 def tables():
@@ -40,12 +41,15 @@ def tables():
 
 def judged(task):
     way, rows, seed = task
-    rng, is_coarse = np.random.default_rng(seed), way in foreign_protocols.BLURS
+    rng, is_coarse = np.random.default_rng(seed), way in foreign_protocols.BLURS | NOISES
     steps = [None if np.isnan(step) else step for step in grid_steps(rows)]
     ks = range(2, 6) if way == "one-shot" else [int(rng.integers(3, 6))]
     protocol, standardize = "lloyd" if is_coarse else way, is_coarse or rng.random() < 0.5
     case = foreign_protocols.hard(protocol, rows, steps, ks, rng, way in WAYS[4:], standardize)
-    lines = foreign_protocols.blurred(case, way) if is_coarse else None
+    if way in NOISES:
+        lines = foreign_protocols.noisy(case, NOISES[way], rng)
+    else:
+        lines = foreign_protocols.blurred(case, way) if is_coarse else None
     return way, graded(attacked(case.text(lines=lines), time_limit=5), rows)
 
 
@@ -53,7 +57,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=0)
     numbered = list(enumerate(tables(), parser.parse_args().first_seed))
-    tasks = [(way, rows, seed) for way in WAYS for seed, rows in numbered]
+    tasks = [(way, rows, seed) for way in (*WAYS, *NOISES) for seed, rows in numbered]
     print_table(
         [f"{len(numbered):,} tables", "`proven` wrong", "`likely` right"],
         [

@@ -137,6 +137,18 @@ def test_rows_that_float16_blurs_widely_are_guesses_and_not_clean():
     assert soundness.graded(result, rows)["wrong likely"] == 0 and not result.is_clean
 
 
+def test_small_noise_leaves_most_rows_likely():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(200, 6))
+    case = foreign_protocols.hard("lloyd", rows, [None], [4], rng)
+    plain, noisy = (
+        soundness.graded(soundness.attacked(case.text(lines=lines)), rows)
+        for lines in (None, foreign_protocols.noisy(case, 0.01, rng))
+    )
+    assert noisy["likely"] >= 0.6 * (plain["proven"] + plain["likely"]) > 5
+    assert noisy["wrong likely"] == noisy["exact"] == 0
+
+
 def test_centroids_give_the_rows_that_rounded_sums_blur():
     assert soundness.judged(503771)[1]["exact"] == 2
 

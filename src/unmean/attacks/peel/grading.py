@@ -23,7 +23,8 @@ from unmean.precision import GRID_SLACK, NARROW_SHARE, SAME
 
 _TIMED_OUT = "The search reached its time limit; more may be recoverable."
 _ROUNDOFF_MARGIN = 4  # round-off is partly measured, so a reported bound keeps well outside it
-_MOST_BLUR = 0.1  # of a record's deviation
+# Of a record's deviation. For errors of one size, noise has a bound three times that of rounding.
+_MOST_BLUR, _MOST_BLUR_BY_NOISE = 0.1, 0.3
 
 
 def peel(system: System, seeds: Sequence[Finding], deadline: float, min_size: int = 1) -> Recovery:
@@ -89,7 +90,8 @@ def trusted(system: System, risk: float, repeat_risk: float) -> bool:
 
 def _is_trusted(system: System, record: Peeled) -> bool:
     """A wide error lets "two in, one out" through the checks, more often than its risk says."""
-    is_sharp = record.signals[list(AT_SIGHT).index("blur")] <= _MOST_BLUR
+    most = _MOST_BLUR_BY_NOISE if system.errors.measured else _MOST_BLUR
+    is_sharp = record.signals[list(AT_SIGHT).index("blur")] <= most
     is_checked = bool(is_sharp or record.proven or record.confirmed)
     return is_checked and trusted(system, record.risk, record.repeat_risk)
 
