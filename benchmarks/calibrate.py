@@ -42,7 +42,7 @@ CUT_OFFS = np.geomspace(0.002, 0.2, 41).round(5)
 
 def searched(study, stored, watch=None):
     system = study.system
-    return search_all(system, system.counts, [], math.inf, 1, judge_from(stored), watch)[0]
+    return search_all(system, system.sum_errors, [], math.inf, 1, judge_from(stored), watch)[0]
 
 
 def examples(stored, seed):

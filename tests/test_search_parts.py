@@ -66,7 +66,7 @@ def test_a_mover_is_put_across_in_all_the_rounds_that_a_relation_ties_together()
 @pytest.mark.parametrize(("deadline", "reduced"), [(0, False), (np.inf, True)])
 def test_a_basis_is_reduced_only_while_there_is_time(deadline, reduced):
     system = generated.study([9, 11]).system
-    basis = Basis(Residual(system, system.counts, []), Spread(system))
+    basis = Basis(Residual(system, system.sum_errors, []), Spread(system))
     before = basis.vectors.copy()
     basis.refresh(deadline)
     assert (basis.vectors != before).any() == reduced

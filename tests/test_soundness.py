@@ -137,6 +137,33 @@ def test_rows_that_float16_blurs_widely_are_guesses_and_not_clean():
     assert soundness.graded(result, rows)["wrong likely"] == 0 and not result.is_clean
 
 
+def _in_float16(case, rows, added_in):
+    lines = [
+        line | {"sums": [sum(rows[one].astype(added_in), np.zeros(6, added_in)) for one in member]}
+        for line, member in zip(case.lines, case.members, strict=True)
+    ]
+    return case.text(lines=[line | {"sums": np.float16(line["sums"])} for line in lines])
+
+
+@pytest.mark.parametrize(
+    ("stored_in", "added_in", "size", "share"),
+    [
+        (np.float64, np.float64, 900, 0.8),
+        (np.float16, np.float32, 900, 0.8),
+        (np.float16, np.float16, 150, 0.3),
+    ],
+)
+def test_float16_keeps_rows_inside_their_bounds(stored_in, added_in, size, share):
+    rng = np.random.default_rng(1)
+    rows = rng.lognormal(0, 0.7, (size, 6))
+    case = foreign_protocols.hard("lloyd", rows, [None], [3, 4, 5], rng, standardize=True)
+    stored = ((rows - case.header["offset"]) / case.header["scale"]).astype(stored_in)
+    counted = soundness.graded(soundness.attacked(_in_float16(case, stored, added_in)), rows)
+    in_full = len(soundness.attacked(case.text()).views[0].recovered)
+    assert counted["likely"] + counted["proven"] >= share * in_full > 0
+    assert counted["wrong likely"] == counted["wrong proven"] == 0
+
+
 def test_small_noise_leaves_most_rows_likely():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(200, 6))

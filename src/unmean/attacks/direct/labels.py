@@ -45,7 +45,7 @@ def solve_labels(system: System) -> Recovery:
     weights[np.abs(weights) < ZERO_WEIGHT] = 0
     centred = system.sums - system.counts[:, None] * cells.centre
     means = weights @ centred + cells.centre
-    errors = system.errors.of(np.abs(weights) @ system.counts, np.abs(weights).sum(axis=1))
+    errors = system.errors_in(weights)
     errors += 10.0**-WEIGHT_DECIMALS * (weights != 0) @ np.abs(centred)  # from rounded weights
 
     repeats, found = Repeats(system), list(zip(sizes[solved].tolist(), means, errors, strict=True))

@@ -20,7 +20,7 @@ def lone_rows(system: System) -> Ints:
 
 
 def read_alone(system: System, row: int, grade: Grade, method: str) -> Finding:
-    value, error = system.domain.snap(system.sums[row], system.errors.of(np.ones(1))[0])
+    value, error = system.domain.snap(system.sums[row], system.sum_errors[row])
     return as_finding(system, value, error, grade, method, (system.terms[row],))
 
 

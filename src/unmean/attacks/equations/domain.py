@@ -84,6 +84,12 @@ class Domain:
         inferred = np.isfinite(self.step) & ~self.declared
         return np.where(inferred, 2 * FLOAT32 * np.abs(values - self.origin) + _FRAY * self.step, 0)
 
+    def explains(self, sums: Floats, counts: Floats, errors: Floats) -> bool:
+        """Whether all (R, d) sums can be of so many points of the range and the grid."""
+        counts = counts[:, None]
+        in_range = self.holds(sums / counts, errors / counts)
+        return bool((in_range & ~self.off_grid(sums, counts, errors)).all())
+
     def fitted_to(
         self, sums: Floats, counts: Floats, errors: Floats, scale: Floats | None
     ) -> tuple["Domain", bool]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,6 +19,8 @@ _CAST_TWICE = 1.5  # the clients' sums, and then their total
 _ADDED_UP = 2  # a total may hold several clients' roundings, which few rounds need not show
 # Nats of evidence that short sums were not rounded: for an exact finding, and for a proof.
 _PROBABLY_EXACT, _SURELY_EXACT = 5, 12
+# To tell one cast from several: strays over all features, and their variance to that of one cast.
+_STRAYS_TO_TELL, _MOST_VARIANCE = 16, 1.5
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -29,10 +32,19 @@ class SumErrors:
     roundoff_only: Mask  # (d,) where that is no more than float32 or better leaves
     measured: bool = False  # as noise, not derived from rounding
     certain: bool = True  # false if short sums are taken to be exact, but may have been rounded
+    before_cast: "SumErrors | None" = None  # where each sum was then cast once,
+    cast: float = 0.0  # to this relative precision
 
     def of(self, records: Floats, rows: Floats | float = 1.0) -> Floats:
         """(C, d) bounds for C combinations, each of so many rows over so many records."""
         return records[:, None] * self.per_record + np.multiply.outer(rows, self.per_row)
+
+    def of_sums(self, counts: Floats, sums: Floats) -> Floats:
+        """(R, d) bounds for rows as they were sent. A cast does less to the smaller numbers."""
+        if self.before_cast is None:
+            return self.of(counts)
+        own = self.before_cast.of(counts) + _half_places(sums, self.cast) + FLOAT16_FLOOR
+        return np.minimum(own, self.of(counts))
 
     def scaled(self, factor: float) -> "SumErrors":
         return replace(self, per_record=self.per_record * factor, per_row=self.per_row * factor)
@@ -131,20 +143,43 @@ def _cast(tallies: Sequence[Tally], domain: Domain, absolute: float) -> SumError
         absolute,
     )
     counts = np.concatenate([tally.counts for tally in tallies])
-    sums = np.abs(np.concatenate([tally.sums for tally in tallies]))[counts > 0]
-    if relative == FLOAT16:
-        sums = np.ldexp(0.5, np.frexp(sums)[1]) * (sums > 0)
-    errors, counts = relative * sums * max(tally.roundings for tally in tallies), counts[counts > 0]
+    sums, counts = np.concatenate([tally.sums for tally in tallies])[counts > 0], counts[counts > 0]
+    roundings = max(tally.roundings for tally in tallies)
+    errors = _half_places(sums, relative) * roundings
     by_row, by_record = errors.max(axis=0), (errors / counts[:, None]).max(axis=0)
     added_up = tallies[0].party is None  # its parts' errors need not shrink with the total
     evenly = added_up | (by_row < by_record * counts.mean())
-    return SumErrors(
+    alike = SumErrors(
         per_record=fine.per_record + np.where(evenly, 0, by_record),
         per_row=fine.per_row
         + FLOAT16_FLOOR
         + np.where(evenly, by_row, 0) * (_CAST_TWICE if added_up else 1),
         roundoff_only=np.zeros(len(by_row), dtype=bool),
     )
+    each = replace(alike, before_cast=fine, cast=relative)
+    return each if not added_up and roundings == 1 and _were_cast_once(tallies, each) else alike
+
+
+def _half_places(sums: Floats, relative: float) -> Floats:
+    if relative == FLOAT16:
+        sums = np.ldexp(0.5, np.frexp(sums)[1]) * (sums != 0)
+    return relative * np.abs(sums)
+
+
+def _were_cast_once(tallies: Sequence[Tally], errors: SumErrors) -> bool:
+    """Whether the total changes from round to round by no more than one cast of each sum that
+    changed would explain. It does by more where a client adds up in the coarse type."""
+    ratios: list[float] = []
+    for one, later in pairwise(tallies):
+        if one.sums.shape == later.sums.shape:
+            changed = np.tile((one.sums != later.sums).any(axis=1), 2)
+            counts, sums = np.append(one.counts, later.counts), np.vstack([one.sums, -later.sums])
+            stray, bounds = sums.sum(axis=0), errors.of_sums(counts, sums)[changed]
+            if (np.abs(stray) > bounds.sum(axis=0)).any():
+                return False
+            if changed.any():
+                ratios += (3 * stray**2 / (bounds**2).sum(axis=0)).tolist()
+    return len(ratios) >= _STRAYS_TO_TELL and bool(np.mean(ratios) <= _MOST_VARIANCE)
 
 
 def _if_short(

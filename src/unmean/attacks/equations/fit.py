@@ -80,9 +80,10 @@ def _system(
     filled = counts > 0
     if (np.abs(sums[~filled]) > 2 * errors.of(np.ones(1))).any():
         return None, misfit("An empty cluster has a sum, as with noise.")
-    fitted, agrees = domain.fitted_to(
-        sums[filled], counts[filled], errors.of(counts[filled]), header.scale
-    )
+    counts, sums = counts[filled], sums[filled]
+    fitted, agrees = domain.fitted_to(sums, counts, errors.of(counts), header.scale)
+    if errors.cast and not fitted.explains(sums, counts, errors.of_sums(counts, sums)):
+        errors = replace(errors, before_cast=None, cast=0.0)
     if not agrees:
         remarks += misfit("Some sums contradict the stated range or grid, which was set aside.")
         if len(tallies) == 1:

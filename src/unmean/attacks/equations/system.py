@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -52,6 +53,17 @@ class System:
     @cached_property
     def sums(self) -> Floats:
         return np.concatenate([tally.sums for tally in self.tallies])
+
+    @cached_property
+    def sum_errors(self) -> Floats:
+        return self.errors.of_sums(self.counts, self.sums)
+
+    def errors_in(self, weights: Any) -> Floats:
+        """(C, d) bounds for combinations of the rows, dense or sparse."""
+        weights = abs(weights)
+        if self.errors.cast:
+            return weights @ self.sum_errors
+        return self.errors.of(weights @ self.counts, weights.sum(axis=1))  # the same, quicker
 
     @cached_property
     def size(self) -> float:
@@ -123,7 +135,7 @@ class System:
         domain, filled = self.domain, self.counts > 0
         low = np.where(domain.bounded, domain.lower, domain.origin)
         steps = (self.means[filled] - low) / domain.step
-        slack = self.errors.of(self.counts[filled]) / self.counts[filled, None] / domain.step + SAME
+        slack = self.sum_errors[filled] / self.counts[filled, None] / domain.step + SAME
         suggested = ((steps >= -slack) & (steps <= 1 + slack)).all(axis=0) & (
             len(steps) >= _ROWS_TO_SUGGEST
         )

@@ -30,7 +30,7 @@ _MOST_BLUR, _MOST_BLUR_BY_NOISE = 0.1, 0.3
 def peel(system: System, seeds: Sequence[Finding], deadline: float, min_size: int = 1) -> Recovery:
     """Findings in the units sent. `seeds` are records of this system that are already known."""
     terms = system.terms + [seed.terms[0] for seed in seeds]
-    row_sizes = np.append(system.counts, np.ones(len(seeds)))
+    row_errors = np.vstack([system.sum_errors, system.errors.of(np.ones(len(seeds)))])
     known = [
         Peeled(
             seed.values,
@@ -43,7 +43,7 @@ def peel(system: System, seeds: Sequence[Finding], deadline: float, min_size: in
         for row, seed in enumerate(seeds, len(system.terms))
     ]
     judge = calibrated_judge()
-    found, left, in_time = search_all(system, row_sizes, known, deadline, min_size, judge)
+    found, left, in_time = search_all(system, row_errors, known, deadline, min_size, judge)
     remarks = Recovery() if in_time else timed_out(_TIMED_OUT)
     if min_size > 1:
         return remarks + Recovery(groups=_whole_groups(system, found, terms))
@@ -110,8 +110,9 @@ def as_finding(
     if grade == "proven" and estimated:
         grade = "likely"
     # A log may cut digits off, not round them. That cancels in a difference, but not in one sum.
-    cut = 2 if len(terms) == 1 and not exact else 1
-    bound = np.where(errors.roundoff_only, _ROUNDOFF_MARGIN, cut) * error
+    # A client that casts its sums may have cast its rows, too.
+    margin = 2 if (len(terms) == 1 or errors.cast) and not exact else 1
+    bound = np.where(errors.roundoff_only, _ROUNDOFF_MARGIN, margin) * error
     return Finding(
         value, grade, method, party=system.party, terms=terms, error_bound=bound, exact=exact
     )

@@ -53,7 +53,7 @@ def _by_own_rounds(system: System, batch: Combinations) -> _Passed:
 
 def _by_all_rounds(system: System) -> Callable[[Combinations], _Passed]:
     """Also in no combination that is known to be empty."""
-    residual = Residual(system, system.counts, [])
+    residual = Residual(system, system.sum_errors, [])
     relations = np.zeros((0, len(system.counts)), dtype=np.float32)
     if len(system.counts) <= _MOST_ROWS_REDUCED:
         basis = Basis(residual, Spread(system))

@@ -21,7 +21,7 @@ _MOST_RISK = 0.03  # of a record that the next search may build on
 
 def search_all(
     system: System,
-    row_sizes: Floats,
+    row_errors: Floats,
     known: list[Peeled],
     deadline: float,
     min_size: int,
@@ -41,7 +41,7 @@ def search_all(
             if not in_time or sum(record.copies for record in known) >= system.size:
                 break
             clock.now_doing(f"searching part {index + 1} of {len(windows)}, {len(known):,} found")
-            search = Search(window, row_sizes, known, judge, repeats, min_size, draw, watch)
+            search = Search(window, row_errors, known, judge, repeats, min_size, draw, watch)
             in_time = search.run(deadline)
             leftovers[index] = leftovers_of(search.left, search.residual, min_size, _MOST_RISK)
             # A doubtful record may be false, and would then block the next search.

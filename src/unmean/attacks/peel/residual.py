@@ -37,9 +37,9 @@ class Peeled:
 
 
 class Residual:
-    def __init__(self, system: System, row_sizes: Floats, known: list[Peeled]) -> None:
-        """`row_sizes` are the counts of everything that evidence can name."""
-        self.system, self._row_sizes = system, row_sizes
+    def __init__(self, system: System, row_errors: Floats, known: list[Peeled]) -> None:
+        """`row_errors` are those of everything that evidence can name."""
+        self.system, self._row_errors = system, row_errors
         self.squares = squares_of(system)
         self.records: list[Peeled] = []
         rows, width = system.sums.shape
@@ -47,7 +47,7 @@ class Residual:
         self.doubt = np.zeros((0, rows), dtype=bool)  # where those rest on a tie or a guess
         self.values, self._errors = np.zeros((0, width)), np.zeros((0, width))
         self.copies = np.zeros(0)
-        self._projection: tuple[Floats, Floats] | None = None
+        self._projection: tuple[Floats, Floats, Floats] | None = None
         self._taken = np.zeros((rows, 0))  # (R, F): how often each was taken out of each row
         self.doubtful = np.zeros(rows, dtype=bool)  # rows with any such entry
         self.counts = system.counts.copy()
@@ -116,20 +116,13 @@ class Residual:
     def errors(self, combinations: Floats, uses: Floats, through: Floats | None = None) -> Floats:
         """Bounds on the error of the combinations' sums; or, `through` a (d, D) matrix of
         non-negative weights, on that of their projections."""
-        weights = abs(sparse_if_large(combinations))
-        records, rows = weights @ self.system.counts, weights.sum(axis=1)
-        stated = self.system.errors
+        weights = sparse_if_large(combinations)
         if through is None:
-            return stated.of(records, rows) + sparse_if_large(np.abs(uses)) @ self._errors
-        own = np.outer(records, stated.per_record @ through) + np.outer(
-            rows, stated.per_row @ through
-        )
-        return own + np.abs(uses) @ self._projected_errors(through)
-
-    def _projected_errors(self, through: Floats) -> Floats:
+            return self.system.errors_in(weights) + sparse_if_large(np.abs(uses)) @ self._errors
         if self._projection is None or self._projection[0] is not through:
-            self._projection = through, self._errors @ through
-        return self._projection[1]
+            self._projection = through, self.system.sum_errors @ through, self._errors @ through
+        _, of_rows, of_records = self._projection
+        return abs(weights) @ of_rows + np.abs(uses) @ of_records
 
     def spell_out(self, combination: Floats, uses: Floats) -> tuple[Evidence, Floats]:
         """A combination of what is left, as one of the disclosed rows; and its error bound."""
@@ -144,6 +137,4 @@ class Residual:
         )
         kept = np.abs(weights) > SAME  # weights are small fractions, so this is a cancellation
         rows, weights = rows[kept], weights[kept]
-        sizes = np.abs(weights)
-        error = self.system.errors.of(np.array([sizes @ self._row_sizes[rows]]), sizes.sum())[0]
-        return Evidence(rows, weights.astype(float)), error
+        return Evidence(rows, weights.astype(float)), np.abs(weights) @ self._row_errors[rows]

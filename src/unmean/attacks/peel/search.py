@@ -40,7 +40,7 @@ class Search:
     def __init__(
         self,
         system: System,
-        row_sizes: Floats,
+        row_errors: Floats,
         known: list[Peeled],
         judge: Judge,
         repeats: Repeats,
@@ -49,7 +49,7 @@ class Search:
         watch: Watch | None = None,
     ) -> None:
         self.system, self._judge, self._min_size, self._watch = system, judge, min_size, watch
-        self.residual = Residual(system, row_sizes, known)
+        self.residual = Residual(system, row_errors, known)
         self._known = set(known)
         self.spread = Spread(system, draw)
         self.basis = Basis(self.residual, self.spread, len(system.counts) <= _MANY_ROWS)
