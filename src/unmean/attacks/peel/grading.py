@@ -24,7 +24,7 @@ from unmean.precision import GRID_SLACK, NARROW_SHARE, SAME
 _TIMED_OUT = "The search reached its time limit; more may be recoverable."
 _ROUNDOFF_MARGIN = 4  # round-off is partly measured, so a reported bound keeps well outside it
 # Of a record's deviation. For errors of one size, noise has a bound three times that of rounding.
-_MOST_BLUR, _MOST_BLUR_BY_NOISE = 0.1, 0.3
+_MOST_BLUR, _MOST_BLUR_ON_DOUBT, _NOISE_WIDTH = 0.1, 0.02, 3
 
 
 def peel(system: System, seeds: Sequence[Finding], deadline: float, min_size: int = 1) -> Recovery:
@@ -89,8 +89,10 @@ def trusted(system: System, risk: float, repeat_risk: float) -> bool:
 
 
 def _is_trusted(system: System, record: Peeled) -> bool:
-    """A wide error lets "two in, one out" through the checks, more often than its risk says."""
-    most = _MOST_BLUR_BY_NOISE if system.errors.measured else _MOST_BLUR
+    """A wide error lets "two in, one out" through the checks, more often than its risk says.
+    Mostly the one out is a blurred record that was taken from the wrong side of a boundary."""
+    most = _MOST_BLUR_ON_DOUBT if record.on_doubt else _MOST_BLUR
+    most *= _NOISE_WIDTH if system.errors.measured else 1
     is_sharp = record.signals[list(AT_SIGHT).index("blur")] <= most
     is_checked = bool(is_sharp or record.proven or record.confirmed)
     return is_checked and trusted(system, record.risk, record.repeat_risk)

@@ -18,7 +18,7 @@ def holding_row(residual: Residual, combination: Floats, uses: Floats) -> int | 
         return None
     outer = int(combination.argmax())
     if uses.any() or len(rows) > 1:
-        if residual.doubt[np.flatnonzero(uses)][:, rows].any() or not system.stated[rows].all():
+        if residual.doubted_rows(combination, uses).size or not system.stated[rows].all():
             return None
         if len(rows) > 1 and not system.cells.nested(
             int(combination.argmin()), outer, system.domain

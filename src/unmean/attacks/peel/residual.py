@@ -29,6 +29,7 @@ class Peeled:
     proven: bool = False
     is_seed: bool = False
     parents: tuple["Peeled", ...] = ()  # records that had to be taken out to see it
+    on_doubt: bool = False  # one of them lies so near a boundary that it may not have been there
     signals: Floats = field(default_factory=lambda: np.empty(0))
     hindsight: Floats = field(default_factory=lambda: np.empty(0))  # those at sight, and more
     repeat_risk: float = 0.0  # that its copies are different records
@@ -112,6 +113,11 @@ class Residual:
     def uses(self, combinations: Floats) -> Floats:
         """(C, F): how often each record was taken out of each combination of rows."""
         return sparse_if_large(combinations) @ self._taken
+
+    def doubted_rows(self, combination: Floats, uses: Floats) -> Ints:
+        """Those of its rows in which the place of a record that it uses is in doubt."""
+        rows = np.flatnonzero(combination)
+        return rows[self.doubt[np.ix_(np.flatnonzero(uses), rows)].any(axis=0)]
 
     def errors(self, combinations: Floats, uses: Floats, through: Floats | None = None) -> Floats:
         """Bounds on the error of the combinations' sums; or, `through` a (d, D) matrix of

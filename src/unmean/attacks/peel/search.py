@@ -262,7 +262,11 @@ class Search:
         proven = (size == 1 or self._min_size > 1) and holding_row(
             residual, combination, uses
         ) is not None
-        return Peeled(value, error, copies, evidence, proven=proven, parents=parents)
+        cells = self.system.cells
+        on_doubt = bool(cells.known[cells.round_of[residual.doubted_rows(combination, uses)]].any())
+        return Peeled(
+            value, error, copies, evidence, proven=proven, parents=parents, on_doubt=on_doubt
+        )
 
     def _undo_false_records(self) -> bool:
         """If taking a record out left exactly its negative in some vector, it was never there."""
