@@ -16,7 +16,7 @@ from sklearn.datasets import load_breast_cancer, load_wine
 from soundness import attacked, graded, protocol_case, rows_within
 
 import unmean
-from unmean.attacks.equations.alignment import after_own_steps
+from unmean.attacks.equations.alignment import after_own_steps, seem_to_step
 from unmean.attacks.equations.tallies import Tally
 from unmean.platforms import PLATFORMS
 
@@ -103,6 +103,33 @@ def test_most_of_what_subtraction_reaches_is_found_in_small_clients_batches():
         found += len(leaked_rows(attacked(case.text()), case.rows))
         ceiling += len(foreign.by_subtraction(case))
     assert found >= 0.75 * ceiling > 30
+
+
+def test_undeclared_local_steps_give_what_declared_ones_do():
+    for seed in range(2, 6):
+        declared, undeclared = (
+            graded(attacked(outside("local:3", said, seed).text()), CANCER)
+            for said in (True, False)
+        )
+        assert undeclared["likely"] >= declared["likely"] > 0
+        assert undeclared["wrong likely"] <= declared["wrong likely"]
+
+
+@pytest.mark.parametrize(("steps", "metric"), [(3, "euclidean"), (1, "cityblock")])
+def test_local_steps_are_told_from_another_distance(steps, metric):
+    senders, centroids = ([], []), CANCER[:4]
+    for number in range(12):
+        for tallies, rows in zip(senders, (CANCER[::2], CANCER[1::2]), strict=True):
+            means = centroids
+            for _ in range(steps):
+                member = cdist(rows, means, metric).argmin(axis=1) == np.arange(4)[:, None]
+                counts, sums = member.sum(axis=1), member @ rows
+                means = sums / np.maximum(counts, 1)[:, None]
+            sent = {"counts": counts, "sums": sums, "centroids": centroids}
+            tallies.append(Tally(run=0, round=number, party="a", source=("sums", number), **sent))
+        one, other = (tallies[-1] for tallies in senders)
+        centroids = (one.sums + other.sums) / (one.counts + other.counts)[:, None]
+    assert seem_to_step(senders) == (steps > 1)
 
 
 def test_the_last_local_step_is_placed_better_than_by_its_means():

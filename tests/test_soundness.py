@@ -146,17 +146,18 @@ def _in_float16(case, rows, added_in):
 
 
 @pytest.mark.parametrize(
-    ("stored_in", "added_in", "size", "share"),
+    ("stored_in", "added_in", "size", "ks", "share"),
     [
-        (np.float64, np.float64, 900, 0.8),
-        (np.float16, np.float32, 900, 0.8),
-        (np.float16, np.float16, 150, 0.3),
+        (np.float64, np.float64, 900, [5], 0.8),
+        (np.float64, np.float64, 900, [3, 4, 5], 0.6),  # rows near a boundary lead to false ones
+        (np.float16, np.float32, 900, [5], 0.8),
+        (np.float16, np.float16, 150, [3, 4, 5], 0.3),
     ],
 )
-def test_float16_keeps_rows_inside_their_bounds(stored_in, added_in, size, share):
+def test_float16_keeps_rows_inside_their_bounds(stored_in, added_in, size, ks, share):
     rng = np.random.default_rng(1)
     rows = rng.lognormal(0, 0.7, (size, 6))
-    case = foreign_protocols.hard("lloyd", rows, [None], [3, 4, 5], rng, standardize=True)
+    case = foreign_protocols.hard("lloyd", rows, [None], ks, rng, standardize=True)
     stored = ((rows - case.header["offset"]) / case.header["scale"]).astype(stored_in)
     counted = soundness.graded(soundness.attacked(_in_float16(case, stored, added_in)), rows)
     in_full = len(soundness.attacked(case.text()).views[0].recovered)

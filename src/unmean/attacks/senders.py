@@ -2,15 +2,17 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from unmean import clock
 from unmean.attacks.by_protocol.batches.odds import Scatter
 from unmean.attacks.by_protocol.batches.reading import from_batches
+from unmean.attacks.equations.alignment import OWN_STEPS, USUAL_STEPS, seem_to_step
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.fit import FRACTIONAL, NOISY
-from unmean.attacks.equations.tallies import THE_REST, Series, in_disclosed_terms
+from unmean.attacks.equations.tallies import THE_REST, Series, Tally, in_disclosed_terms
 from unmean.attacks.merging import joined
 from unmean.attacks.noise.measuring import checked, noise_in_words
 from unmean.attacks.noise.repeating import REPEATS, cancelled, shares_noise
@@ -38,11 +40,7 @@ def solved(series: Series, reading: Reading, context: Context) -> tuple[Recovery
             continue
         found, left = solve(series[party], context)
         if 1 < context.variant.steps < np.inf and party is not None:
-            # A client's last steps move its means little, so they nearly are its centroids.
-            settled, _ = solve(series[party], replace(context, variant=Variant(steps=np.inf)))
-            found = joined(
-                found, Recovery(tuple(one for one in settled.records if one.grade != "guess"))
-            )
+            found = joined(found, _after_steps(series[party], context, np.inf))
         if not found.fits and context.header.sampling == "none":
             repeated = cancelled(series[party], context)
             if any(one.grade != "guess" for one in repeated.records):
@@ -52,11 +50,31 @@ def solved(series: Series, reading: Reading, context: Context) -> tuple[Recovery
                 noisy.append(series[party])
         unused += left
         recovery = joined(recovery, _disclosed(found, series) if party == THE_REST else found)
+    if OWN_STEPS in recovery.notes and context.variant == Variant():
+        recovery = joined(recovery, _if_all_step(series, context))
     if noisy and shares_noise(noisy):
         recovery += misfit(REPEATS)
     elif context.knowledge.expected is None and not context.knowledge.verified:
         recovery += noise_in_words(noisy)
     return recovery, unused
+
+
+def _if_all_step(series: Series, context: Context) -> Recovery:
+    """All clients run one program, though the sums of only some may show that it takes steps."""
+    clients = [tallies for party, tallies in series.items() if party not in (None, THE_REST)]
+    recovery = Recovery()
+    if seem_to_step(clients):
+        for tallies, steps in product(clients, (USUAL_STEPS, np.inf)):
+            if not clock.is_late():
+                recovery = joined(recovery, _after_steps(tallies, context, steps))
+    return recovery
+
+
+def _after_steps(tallies: list[Tally], context: Context, steps: float) -> Recovery:
+    """The rows, without guesses, if the client took so many steps. Its last ones move its means
+    little, so it is also read as if it had converged."""
+    found, _ = solve(tallies, replace(context, variant=Variant(steps=steps)))
+    return Recovery(tuple(one for one in found.records if one.grade != "guess"))
 
 
 def with_unit_rows(plain: Recovery, series: Series, reading: Reading, context: Context) -> Recovery:

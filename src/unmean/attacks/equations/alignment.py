@@ -1,18 +1,25 @@
 """Whether the stated centroids can have produced the sums, and in which order."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
-from unmean.arrays import Ints, Mask
+from unmean.arrays import Floats, Ints, Mask
 from unmean.attacks.equations.errors import SumErrors
 from unmean.attacks.equations.tallies import Tally
 from unmean.findings import Recovery
 from unmean.findings.model import misfit, remark
-from unmean.precision import Precision
+from unmean.precision import SAME, Precision
 
 _STEP_RATIO = 0.6  # of a Lloyd step to the one before, roughly
-_USUAL_STEPS = 3
+USUAL_STEPS = 3
+_MOSTLY = 2 / 3
+OWN_STEPS = (
+    "Some sums do not come from the nearest of the stated centroids, as when clients take several "
+    "steps of their own (--protocol local:N)."
+)
 _RELOCATED = (
     "An empty cluster was moved onto a row, which was then sent raw as its sum, as scikit-learn "
     "and oneDAL do."
@@ -49,14 +56,11 @@ def with_checked_centroids(
         if old.centroids is not None and (new is None or new.basis == "unknown")
     }
     if "stated" in refuted:
-        remarks += misfit(
-            "Some sums do not come from the nearest of the stated centroids, as when clients take "
-            "several steps of their own (--protocol local:N)."
-        )
+        remarks += misfit(OWN_STEPS)
     if "assumed" in refuted:
         remarks += misfit("The centroids are not given, and are not the last round's plain means.")
     checked = (
-        after_own_steps(new or old, _USUAL_STEPS)
+        after_own_steps(new or old, USUAL_STEPS)
         if new is None or old.basis in refuted - {"unknown"}
         else new
         for new, old in zip(aligned, tallies, strict=True)
@@ -75,6 +79,21 @@ def after_own_steps(tally: Tally, steps: float) -> Tally:
     share = _STEP_RATIO ** (steps - 1) * (1 - _STEP_RATIO) / (1 - _STEP_RATIO**steps)
     centroids = np.where(filled, means + share * (start - means), start)
     return replace(tally, centroids=centroids, basis="unknown")
+
+
+def seem_to_step(senders: Iterable[Sequence[Tally]]) -> bool:
+    """After one step, the next round's clusters mostly suit a sender's means better than those that
+    they came from; after several, seldom. Another distance or stale centroids look like one."""
+    suited = [
+        _extra_cost(after_own_steps(one, USUAL_STEPS), later)[0] >= 0
+        for tallies in senders
+        for one, later in pairwise(tally.without_lost_clusters() for tally in tallies)
+        if one.run == later.run
+        and one.counts.any()
+        and one.sums.shape == later.sums.shape
+        and not np.allclose(one.sums, later.sums, rtol=SAME, atol=0)
+    ]
+    return sum(suited) > _MOSTLY * len(suited)
 
 
 def _misplaced(tally: Tally, errors: SumErrors, precision: Precision) -> tuple[Mask, Ints]:
@@ -124,11 +143,18 @@ def _is_better(tally: Tally, other: Tally, errors: SumErrors, precision: Precisi
         return True
     if not (tally.counts.all() and other.counts.all()):  # an empty row may have been kept back
         return True
+    extra, reach, pull = _extra_cost(tally, other)
+    blur = (reach * errors.of(other.counts + tally.counts, 2)).sum()
+    return bool(extra >= -8 * (blur + (pull * precision.error(np.abs(tally.centroids))).sum()))
+
+
+def _extra_cost(tally: Tally, other: Tally) -> tuple[float, Floats, Floats]:
+    """Of the other's assignment under this one's centroids; and by how much an error in each sum,
+    and in each centroid, moves it."""
+    assert tally.centroids is not None
     centre = tally.centroids.mean(axis=0)
     centroids = tally.centroids - centre
     counts = other.counts - tally.counts
     sums = other.sums - tally.sums - counts[:, None] * centre
     extra = counts @ (centroids**2).sum(axis=1) - 2 * (centroids * sums).sum()
-    blur = (np.abs(centroids) * errors.of(other.counts + tally.counts, 2)).sum()
-    pull = np.abs(sums - counts[:, None] * centroids) + np.abs(centroids)
-    return bool(extra >= -8 * (blur + (pull * precision.error(np.abs(tally.centroids))).sum()))
+    return extra, np.abs(centroids), np.abs(sums - counts[:, None] * centroids) + np.abs(centroids)
