@@ -11,6 +11,7 @@ FLOAT64 = 8 * EPSILON  # with room for the additions behind a sum
 FLOAT32 = 2.0**-24
 FLOAT16 = 2.0**-11
 FLOAT16_FLOOR = 2.0**-25  # its error near zero
+BFLOAT16 = 2.0**-8
 
 SOLVER_ROUNDOFF = 1e-15  # relative, of one step of linear algebra in float64
 NEGLIGIBLE = 1e-12  # relative, of a long computation in float64; also keeps a divisor off zero

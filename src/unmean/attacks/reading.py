@@ -7,7 +7,7 @@ from enum import Enum
 import numpy as np
 
 from unmean.arrays import Floats
-from unmean.attacks.equations.spelling import Precisions, last_places
+from unmean.attacks.equations.spelling import Precisions, finest_place
 from unmean.attacks.equations.tallies import (
     THE_REST,
     Basis,
@@ -260,7 +260,7 @@ def _with_finer(tally: Tally, announced: RoundMeans | None) -> Tally:
         return tally
     if (gaps <= tally.error + 2 * own_error).all():
         return replace(tally, finer=finer)
-    rounding = float(last_places(tally.sums).min() / 2)
+    rounding = finest_place(tally.sums) / 2
     if (gaps <= rounding + 2 * own_error).all():
         return replace(tally, finer=finer, precision=replace(tally.precision, absolute=rounding))
     return tally

@@ -11,7 +11,8 @@ from unmean.attacks.by_protocol.batches.odds import Scatter
 from unmean.attacks.by_protocol.batches.reading import from_batches
 from unmean.attacks.equations.alignment import OWN_STEPS, USUAL_STEPS, seem_to_step
 from unmean.attacks.equations.domain import Domain
-from unmean.attacks.equations.fit import FRACTIONAL, NOISY
+from unmean.attacks.equations.errors import rule_out_rounding
+from unmean.attacks.equations.fit import FRACTIONAL, LOSSY, NOISY
 from unmean.attacks.equations.tallies import THE_REST, Series, Tally, in_disclosed_terms
 from unmean.attacks.merging import joined
 from unmean.attacks.noise.measuring import checked, noise_in_words
@@ -41,7 +42,7 @@ def solved(series: Series, reading: Reading, context: Context) -> tuple[Recovery
         found, left = solve(series[party], context)
         if 1 < context.variant.steps < np.inf and party is not None:
             found = joined(found, _after_steps(series[party], context, np.inf))
-        if not found.fits and context.header.sampling == "none":
+        if not found.fits and context.header.sampling == "none" and LOSSY not in found.notes:
             repeated = cancelled(series[party], context)
             if any(one.grade != "guess" for one in repeated.records):
                 found = replace(found, records=(), groups=())  # the noise was read as rows
@@ -52,6 +53,8 @@ def solved(series: Series, reading: Reading, context: Context) -> tuple[Recovery
         recovery = joined(recovery, _disclosed(found, series) if party == THE_REST else found)
     if OWN_STEPS in recovery.notes and context.variant == Variant():
         recovery = joined(recovery, _if_all_step(series, context))
+    if LOSSY in recovery.notes:
+        recovery = _if_all_compress(recovery, series)
     if noisy and shares_noise(noisy):
         recovery += misfit(REPEATS)
     elif context.knowledge.expected is None and not context.knowledge.verified:
@@ -68,6 +71,18 @@ def _if_all_step(series: Series, context: Context) -> Recovery:
             if not clock.is_late():
                 recovery = joined(recovery, _after_steps(tallies, context, steps))
     return recovery
+
+
+def _if_all_compress(found: Recovery, series: Series) -> Recovery:
+    """If some do, so may a sender whose rounds are too few to show it."""
+    doubted = {party for party, some in series.items() if some and not rule_out_rounding(some)}
+    return replace(
+        found,
+        records=tuple(
+            replace(one, grade="guess") if one.party in doubted else one for one in found.records
+        ),
+        groups=tuple(one for one in found.groups if one.party not in doubted),
+    )
 
 
 def _after_steps(tallies: list[Tally], context: Context, steps: float) -> Recovery:

@@ -1,5 +1,6 @@
 """How far one party's sums can be off: as their digits say, or as their totals show."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -8,9 +9,14 @@ import numpy as np
 
 from unmean.arrays import Floats, Mask
 from unmean.attacks.equations.domain import Domain
-from unmean.attacks.equations.spelling import columns_of_multiples, last_places, multiples
+from unmean.attacks.equations.spelling import (
+    columns_of_multiples,
+    finest_place,
+    last_places,
+    multiples,
+)
 from unmean.attacks.equations.tallies import THE_REST, Tally
-from unmean.precision import FLOAT16, FLOAT16_FLOOR, FLOAT32, FLOAT64, Precision
+from unmean.precision import BFLOAT16, FLOAT16, FLOAT16_FLOOR, FLOAT32, FLOAT64, Precision
 
 ACCUMULATION = 64  # how far round-off may pile up in a sum, beyond that of storing it
 _MOST_ROUNDINGS = 8  # how much more a total may stray than one rounding of each sum explains
@@ -56,11 +62,13 @@ def errors_of(tallies: Sequence[Tally], domain: Domain, presumed_exact: bool) ->
     `presumed_exact` says that, short of evidence either way, short sums were not rounded.
     """
     stated = _stated(tallies, domain)
-    sums = np.concatenate([tally.sums for tally in tallies])
-    places = last_places(sums)
+    unit = finest_place(np.concatenate([tally.sums for tally in tallies]))
     rounded = None
-    if not any(tally.from_means or tally.precision.absolute for tally in tallies):
-        rounded = None if np.isnan(places).any() else _stated(tallies, domain, places.min() / 2)
+    if unit and not any(tally.from_means or tally.precision.absolute for tally in tallies):
+        rounded = _stated(tallies, domain, unit / 2)
+        # Fine fixed point can pass for float32, but exact sums of it would add up to the last bit.
+        if not _is_decimal(unit) and strays(tallies).any():
+            stated, rounded = rounded, None
     # Rounding explains a stray only up to its size, while round-off piles up.
     readings = [(stated, ACCUMULATION if stated.roundoff_only.all() else _MOST_ROUNDINGS)]
     readings += [(rounded, _MOST_ROUNDINGS)] if rounded else []
@@ -69,7 +77,7 @@ def errors_of(tallies: Sequence[Tally], domain: Domain, presumed_exact: bool) ->
         if (excess := _excess(tallies, reading)) <= limit:
             errors = reading.scaled(max(1, 1.5 * excess))
             if reading is stated and rounded:
-                return _if_short(errors, rounded, tallies, places, presumed_exact)
+                return _if_short(errors, rounded, tallies, unit, presumed_exact)
             return errors
     return stated
 
@@ -126,7 +134,8 @@ def _stated(
         unit = 2 * absolute
         of_sums[multiples(domain.step, unit) & multiples(domain.origin, unit)] = 0
         nonzero = np.count_nonzero(sums, axis=0) > 0
-        shorter = columns_of_multiples(sums, 10 * unit, nonzero, np.zeros(len(of_sums)))
+        coarser = 10 * unit if _is_decimal(unit) else max(1, 10 * unit)
+        shorter = columns_of_multiples(sums, coarser, nonzero, np.zeros(len(of_sums)))
         if shorter.any() and len(np.unique(sums, axis=0)) > 8:
             of_sums[shorter] = 0
     fine = (of_means + of_sums <= FLOAT32 * magnitude) & (relative <= 2 * FLOAT32)
@@ -161,7 +170,7 @@ def _cast(tallies: Sequence[Tally], domain: Domain, absolute: float) -> SumError
 
 
 def _half_places(sums: Floats, relative: float) -> Floats:
-    if relative == FLOAT16:
+    if relative in (BFLOAT16, FLOAT16):
         sums = np.ldexp(0.5, np.frexp(sums)[1]) * (sums != 0)
     return relative * np.abs(sums)
 
@@ -183,18 +192,19 @@ def _were_cast_once(tallies: Sequence[Tally], errors: SumErrors) -> bool:
 
 
 def _if_short(
-    exact: SumErrors, rounded: SumErrors, tallies: Sequence[Tally], places: Floats, presumed: bool
+    exact: SumErrors, rounded: SumErrors, tallies: Sequence[Tally], unit: float, presumed: bool
 ) -> SumErrors:
-    """Sums of few decimals with one total: records on a decimal grid, or rounding that happened to
+    """Sums of few places with one total: records on such a grid, or rounding that happened to
     cancel. Each further round in which it would have had to cancel speaks for the records."""
     counts = np.concatenate([tally.counts for tally in tallies])[:, None]
     sums = np.concatenate([tally.sums for tally in tallies])
-    unit = places.min()
     yes_or_no = (unit == 1) & ((sums >= 0) & (sums <= counts)).all(axis=0)
     open_to_doubt = ~rounded.roundoff_only & (rounded.per_row > 0) & ~yes_or_no
     # 0.30000000000000004 was added up after any rounding, so its sender did not round it.
     decimals = round(-np.log10(unit))
-    frayed = any((one.as_sent != one.as_sent.round(decimals)).any() for one in tallies)
+    frayed = _is_decimal(unit) and any(
+        (one.as_sent != one.as_sent.round(decimals)).any() for one in tallies
+    )
     if frayed and tallies[0].party not in (None, THE_REST):
         return exact
     # Rounding that is no more than round-off is allowed for without further thought.
@@ -202,7 +212,7 @@ def _if_short(
     if not open_to_doubt.any():
         return exact
     each = _evidence(tallies)
-    jointly = each * np.count_nonzero(open_to_doubt & (places == unit))
+    jointly = each * np.count_nonzero(open_to_doubt & ~(last_places(sums) > unit))
     if each >= _SURELY_EXACT or (frayed and jointly >= _SURELY_EXACT):
         return exact
     if presumed or frayed or jointly >= _PROBABLY_EXACT:
@@ -210,10 +220,21 @@ def _if_short(
     return rounded
 
 
+def rule_out_rounding(tallies: Sequence[Tally]) -> bool:
+    """Whether these rounds of one total are too many to have kept it by luck."""
+    varied = np.count_nonzero(np.concatenate([tally.sums for tally in tallies]).any(axis=0))
+    return bool(_evidence(tallies) * varied >= _SURELY_EXACT)
+
+
+def _is_decimal(unit: float) -> bool:
+    return math.isclose(unit, 10.0 ** round(math.log10(unit)))
+
+
 def _evidence(tallies: Sequence[Tally]) -> float:
     """Nats against rounding from one feature. Two rounded halves of a fixed total keep their sum in
     R rounds with a chance of 2 / (R + 1); three or more parts lose it geometrically."""
     distinct = {frozenset(map(bytes, tally.sums[tally.counts != 0])) for tally in tallies}
-    halves = sum(len(parts) == 2 for parts in distinct)
-    more = sum(len(parts) > 2 for parts in distinct)
+    settled = frozenset.intersection(*distinct)  # these are off by the same in every round
+    halves = sum(len(parts - settled) == 2 for parts in distinct)
+    more = sum(len(parts - settled) > 2 for parts in distinct)
     return float(np.log(max(1, (halves + 1) / 2)) + 0.3 * max(0, more - 1))

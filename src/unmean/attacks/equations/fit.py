@@ -12,7 +12,13 @@ import numpy as np
 from unmean.arrays import Floats
 from unmean.attacks.equations.alignment import with_checked_centroids
 from unmean.attacks.equations.domain import Domain
-from unmean.attacks.equations.errors import ACCUMULATION, SumErrors, errors_of, strays
+from unmean.attacks.equations.errors import (
+    ACCUMULATION,
+    SumErrors,
+    errors_of,
+    rule_out_rounding,
+    strays,
+)
 from unmean.attacks.equations.system import System
 from unmean.attacks.equations.tallies import Tally
 from unmean.findings import Recovery
@@ -27,6 +33,10 @@ FRACTIONAL = (
 NOISY = (
     "Totals differ from round to round, as with noise, rows that changed or mini-batches "
     "(--protocol mini-batch)."
+)
+LOSSY = (
+    "Totals differ from round to round though some sums repeat, as when they are compressed. If "
+    "they are right to some decimal place, give it as the header's `decimals`."
 )
 
 
@@ -86,7 +96,7 @@ def _system(
         errors = replace(errors, before_cast=None, cast=0.0)
     if not agrees:
         remarks += misfit("Some sums contradict the stated range or grid, which was set aside.")
-        if len(tallies) == 1:
+        if len({tally.sums.tobytes() for tally in tallies}) == 1:
             return None, remarks
     checked, on_centroids = with_checked_centroids(tallies, errors, precision)
     system = System(
@@ -121,7 +131,8 @@ def _cohorts(
         )
     # A round that only repeats another's rows vouches for nothing.
     steady = [len({tally.sums.tobytes() for tally in part}) > 1 for part in parts]
-    if any(steady):
+    lossy = _seem_lossy(parts) and not any(map(rule_out_rounding, parts))
+    if any(steady) and not lossy:
         mostly = 2 * sum(len(part) for part in compress(parts, steady)) >= len(tallies)
         pairs = zip(parts, steady, strict=True)
         kept = (
@@ -134,8 +145,9 @@ def _cohorts(
             "The rounds are not all over the same records (a client that missed rounds, or rows "
             "that changed); those with equal totals were attacked together."
         )
+    why = misfit(LOSSY if lossy else NOISY)
     if np.ptp(sizes) or len(parts) < 3:
-        return [], misfit(NOISY)
+        return [], why
     fewest = min(len(tally.counts) for tally in tallies)
     noise = 6 * np.sqrt((strays(tallies) ** 2).mean(axis=0) / fewest)
     noisy = SumErrors(
@@ -144,7 +156,15 @@ def _cohorts(
         roundoff_only=np.zeros(len(noise), dtype=bool),
         measured=True,
     )
-    return [_Cohort(tallies, noisy)], misfit(NOISY)
+    return [_Cohort(tallies, noisy)], why
+
+
+def _seem_lossy(parts: list[list[Tally]]) -> bool:
+    """Within a run, as many records have two totals. Yet some sums repeat, which fresh noise or a
+    fresh sample would not allow. Some rounds then keep their total by luck."""
+    sized = [key for part in parts for key in {(one.run, one.counts.sum()) for one in part}]
+    sums = np.concatenate([one.sums[one.counts > 1] for part in parts for one in part])
+    return len(set(sized)) < len(sized) and len(set(map(bytes, sums))) < len(sums)
 
 
 def by_total(tallies: list[Tally], errors: SumErrors) -> list[list[Tally]]:

@@ -1,11 +1,12 @@
 """How exact a transcript's numbers are, judged from their digits, sender by sender and field by
 field: clients may round what the server does not."""
 
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
 from unmean.arrays import Floats, Ints, Mask
+from unmean.attacks.equations.bits import Bits, Levels
 from unmean.precision import FLOAT16, FLOAT32, FLOAT64, SAME_DECIMALS, Precision
 from unmean.transcript import Transcript
 from unmean.transcript.rounds import means_of, runs_of
@@ -34,6 +35,7 @@ class Precisions:
                     sender = None if field == "centroids" else line.party
                     self._numbers.setdefault((field, sender), []).append(array.ravel())
         self._judged: dict[tuple[str, str | None], Precision] = {}
+        self._levels: dict[str, Levels | None] = {}
 
     def of(self, field: str, party: str | None = None) -> Precision:
         key = (field, None if field == "centroids" else party)
@@ -50,13 +52,22 @@ class Precisions:
             return stated
         if field == "centroids" and _means_are_exact(self._transcript):
             return stated
-        seen = apparent_precision(
-            np.concatenate([_thinned(part) for part in parts[:: 1 + len(parts) // _SAMPLE]])
-        )
+        numbers = np.concatenate([_thinned(part) for part in parts[:: 1 + len(parts) // _SAMPLE]])
+        levels = Levels.of(parts) or (None if party is None else self._shared_levels(field))
+        if levels and not finest_place(numbers[np.isfinite(numbers), None]):
+            return Precision(FLOAT32, levels.widest_step(parts) / 2)
+        seen = apparent_precision(numbers)
         # Quotients fill every digit that a log keeps, but sums of records may be short by
         # nature; `errors.py` tells that from rounding.
         natural = field == "sums" and seen.absolute
         return Precision(max(stated.relative, seen.relative), 0.0 if natural else seen.absolute)
+
+    def _shared_levels(self, field: str) -> Levels | None:
+        """One party's numbers may be too few to show them."""
+        if field not in self._levels:
+            own = (parts for key, parts in self._numbers.items() if key[0] == field and key[1])
+            self._levels[field] = Levels.of(list(chain(*own)))
+        return self._levels[field]
 
 
 def apparent_precision(numbers: Floats) -> Precision:
@@ -64,8 +75,9 @@ def apparent_precision(numbers: Floats) -> Precision:
     numbers = _thinned(numbers[np.isfinite(numbers) & (numbers != 0)])
     if not numbers.size:
         return Precision()
-    if _is_float16(numbers):
-        return Precision(FLOAT16)
+    if (bits := Bits(numbers)).relative or bits.unit:
+        wider = FLOAT32 if bits.fits_float32 else FLOAT64
+        return Precision(bits.relative or wider, bits.unit / 2)
     digits, decimals = _digits_and_decimals(numbers)
     with np.errstate(over="ignore"):
         narrow = numbers.astype(np.float32)
@@ -87,18 +99,6 @@ def apparent_precision(numbers: Floats) -> Precision:
     return Precision(FLOAT64, by_decimals)
 
 
-def _is_float16(numbers: Floats) -> bool:
-    """Small whole numbers and quarters fit that type too, but they use its last bit at one exponent
-    only. Finer binary fractions are not what people measure."""
-    with np.errstate(over="ignore"):
-        narrow = numbers.astype(np.float16)
-    if not np.array_equal(narrow, numbers):
-        return False
-    full = narrow.view(np.uint16) % 2 == 1
-    widely = full.mean() > 0.2 and np.ptp(np.frexp(numbers[full])[1])
-    return bool(widely or (numbers % 0.25).any())
-
-
 def _cut(numbers: Floats, whole_digits: int) -> bool:
     """Whether large numbers end in too many zeros for chance, as 123400 does among 12.34."""
     lengths = np.floor(np.log10(np.unique(np.abs(numbers)))) + 1
@@ -116,8 +116,11 @@ def last_places(numbers: Floats) -> Floats:
 
 
 def finest_place(numbers: Floats) -> float:
-    """The decimal place in which all the numbers have ended, or 0 if some never do."""
-    return float(np.nan_to_num(last_places(numbers).min()))
+    """The decimal or binary place in which all the numbers have ended, or 0 if some never do."""
+    decimal = float(np.nan_to_num(last_places(numbers).min()))
+    some = _thinned(numbers[np.isfinite(numbers) & (numbers != 0)])
+    unit = Bits(some).unit if some.size else 0.0
+    return max(decimal, unit) if unit and not (numbers % unit).any() else decimal
 
 
 def columns_of_multiples(numbers: Floats, unit: float, among: Mask, size: Floats) -> Mask:
