@@ -1,7 +1,7 @@
 """Whether verdicts are true, on transcripts from `foreign.py`.
 
 uv run python benchmarks/soundness.py [--transcripts 20000] [--others 2080] [--studies 10]
-[--coarse 2000] [--habits 3000] [--first-seed 0]
+[--coarse 2000] [--habits 3000] [--packed 2880] [--first-seed 0]
 """
 
 import argparse
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import foreign
 import foreign_habits
+import foreign_packing
 import foreign_protocols
 import numpy as np
 from common import print_table, share
@@ -145,6 +146,12 @@ def judged_habit(seed):
     return name, counted
 
 
+def judged_packed(seed):
+    """The same for plain Lloyd whose sums are sent in few bits."""
+    way = foreign_packing.WAYS[seed // len(foreign.KINDS) % len(foreign_packing.WAYS)]
+    return "; ".join(way), _graded_protocol("lloyd", foreign_packing.case(*way, seed))
+
+
 def print_by_name(heading, cells):
     print_table(
         [heading, "transcripts", "`proven` wrong", "`likely` right", "false clean"],
@@ -257,21 +264,21 @@ def main():
     parser.add_argument("--others", type=int, default=2080, help="transcripts of other protocols")
     parser.add_argument("--coarse", type=int, default=2000, help="of those, in coarse numbers")
     parser.add_argument("--habits", type=int, default=3000, help="transcripts logged in other ways")
+    parser.add_argument("--packed", type=int, default=2880, help="with sums in few bits")
     parser.add_argument("--studies", type=int, default=10, help="for each cell of the recall table")
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
     first, workers = arguments.first_seed, Workers(-1)
     if arguments.transcripts:
         print_truth(gathered(workers.map("", judged, range(first, first + arguments.transcripts))))
-    if arguments.others:
-        seeds = range(first, first + arguments.others)
-        print_by_name("protocol", gathered(workers.map("", judged_protocol, seeds)))
-    if arguments.coarse:
-        seeds = range(first, first + arguments.coarse)
-        print_by_name("in coarse numbers", gathered(workers.map("", judged_coarse, seeds)))
-    if arguments.habits:
-        seeds = range(first, first + arguments.habits)
-        print_by_name("log", gathered(workers.map("", judged_habit, seeds)))
+    for heading, judge, count in (
+        ("protocol", judged_protocol, arguments.others),
+        ("in coarse numbers", judged_coarse, arguments.coarse),
+        ("log", judged_habit, arguments.habits),
+        ("sums in few bits", judged_packed, arguments.packed),
+    ):
+        if count:
+            print_by_name(heading, gathered(workers.map("", judge, range(first, first + count))))
     if not arguments.studies:
         return
     kinds = [kind for kind in foreign.KINDS if kind != "d=1"]

@@ -12,12 +12,14 @@ from unmean.attacks.direct.raw import raw_centroids, unsized_means
 from unmean.attacks.direct.seeds import seed_findings
 from unmean.attacks.direct.small_clusters import small_clusters
 from unmean.attacks.equations.domain import Domain
+from unmean.attacks.equations.errors import rule_out_rounding
 from unmean.attacks.equations.tallies import Series, Tally
 from unmean.attacks.merging import joined
 from unmean.attacks.reading import Reading, Unused, read
 from unmean.attacks.senders import beside_the_noise, held_against_claim, solved, with_unit_rows
 from unmean.attacks.sizes.from_means import sizes_of_parties, tallies_from_means
 from unmean.attacks.sizes.from_sums import tallies_from_sums
+from unmean.attacks.sizes.quotients import as_exact_as_their_sums
 from unmean.attacks.sizes.round_means import RoundMeans
 from unmean.attacks.solving import Context
 from unmean.attacks.variants import Variant
@@ -112,6 +114,10 @@ def _with_sizes(reading: Reading, transcript: Transcript) -> tuple[Series, Recov
             continue
         n = stated.get(party, header.n_records if party is None else None)
         sizes = tallies_from_means(rounds, series.get(party, []), n, header)
+        coarser = as_exact_as_their_sums(rounds) if sizes.unsized else None
+        if coarser and not (sizes.tallies and rule_out_rounding(sizes.tallies)):
+            sizes = tallies_from_means(coarser, series.get(party, []), n, header)
+            recovery += unfinished("The means seem to be of sums that were sent in few bits.")
         series[party] = _widest(series.get(party, []), sizes.tallies, rounds)
         if sizes.unsized:
             shown = shown_domain({party: series[party]}, transcript)

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from unmean.arrays import Floats, Mask
+from unmean.attacks.equations.bits import Bits
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.spelling import (
     columns_of_multiples,
@@ -23,6 +24,7 @@ _MOST_ROUNDINGS = 8  # how much more a total may stray than one rounding of each
 _CAST = 100 * FLOAT32  # relative; no one adds up in anything coarser
 _CAST_TWICE = 1.5  # the clients' sums, and then their total
 _ADDED_UP = 2  # a total may hold several clients' roundings, which few rounds need not show
+_FEW_ROUNDS = 2
 # Nats of evidence that short sums were not rounded: for an exact finding, and for a proof.
 _PROBABLY_EXACT, _SURELY_EXACT = 5, 12
 # To tell one cast from several: strays over all features, and their variance to that of one cast.
@@ -61,6 +63,7 @@ def errors_of(tallies: Sequence[Tally], domain: Domain, presumed_exact: bool) ->
 
     `presumed_exact` says that, short of evidence either way, short sums were not rounded.
     """
+    tallies = _as_narrow_as_lone_rows(tallies)
     stated = _stated(tallies, domain)
     unit = finest_place(np.concatenate([tally.sums for tally in tallies]))
     rounded = None
@@ -80,6 +83,16 @@ def errors_of(tallies: Sequence[Tally], domain: Domain, presumed_exact: bool) ->
                 return _if_short(errors, rounded, tallies, unit, presumed_exact)
             return errors
     return stated
+
+
+def _as_narrow_as_lone_rows(tallies: Sequence[Tally]) -> Sequence[Tally]:
+    """Adding up hides the clients' type, and so few rounds do not show its errors. But a lone row
+    is one client's own number."""
+    if tallies[0].party is not None or len({one.sums.tobytes() for one in tallies}) > _FEW_ROUNDS:
+        return tallies
+    alone = np.concatenate([one.sums[one.counts == 1] for one in tallies])
+    own = Precision(Bits(alone).relative if alone.any() else 0.0)
+    return [replace(one, precision=Precision.coarsest([one.precision, own])) for one in tallies]
 
 
 def strays(tallies: Sequence[Tally]) -> Floats:
