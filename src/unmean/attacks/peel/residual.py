@@ -33,6 +33,7 @@ class Peeled:
     signals: Floats = field(default_factory=lambda: np.empty(0))
     hindsight: Floats = field(default_factory=lambda: np.empty(0))  # those at sight, and more
     repeat_risk: float = 0.0  # that its copies are different records
+    error_before_snap: Floats | float = 0.0
     confirmed: bool = False  # by disclosed inertia
     contests: int = 0  # candidates that cannot be records if this one is
 

@@ -25,6 +25,7 @@ class Candidates:
     sizes: Floats
     values: Floats  # (C, d): the combination's sum over its count
     errors: Floats  # (C, d)
+    errors_before_snap: Floats  # (C, d) they tell how easily a mean lands on the grid
     uses: Floats  # (C, F) records taken out of the combination
     member: Floats  # (C, R) the value's own column of W
     doubt: Mask  # (C, R)
@@ -73,7 +74,7 @@ def screen(batch: Combinations, residual: Residual, relations: Any) -> Candidate
         errors[kept],
     )
 
-    on_grid = ~system.domain.off_grid(values, 1, errors).any(axis=1)
+    on_grid, before_snap = ~system.domain.off_grid(values, 1, errors).any(axis=1), errors.copy()
     values[on_grid], errors[on_grid] = system.domain.snap(values[on_grid], errors[on_grid])
     paths = system.cells.paths(values, errors)
     nearest = paths.rows.copy()
@@ -97,6 +98,7 @@ def screen(batch: Combinations, residual: Residual, relations: Any) -> Candidate
         sizes=sizes,
         values=values,
         errors=errors,
+        errors_before_snap=before_snap,
         uses=uses[kept],
         member=member,
         doubt=doubt,

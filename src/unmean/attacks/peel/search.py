@@ -99,8 +99,8 @@ class Search:
         for record, risk, row in zip(found, risks.tolist(), table, strict=True):
             inherited = _INHERITED * max((parent.risk for parent in record.parents), default=0.0)
             if record.repeat_risk and record.copies > 1:
-                copies = round(record.copies)
-                record.repeat_risk = self.repeats.risk(record.value, record.error, copies)
+                error = np.maximum(record.error, record.error_before_snap)
+                record.repeat_risk = self.repeats.risk(record.value, error, round(record.copies))
             own = 1 - (1 - risk) * (1 - record.repeat_risk)
             record.risk = 0.0 if record.proven or record.confirmed else max(own, inherited)
             record.hindsight = row
@@ -168,7 +168,7 @@ class Search:
         for index in np.flatnonzero(
             (candidates.sizes > 1) & ~candidates.confirmed & (self._min_size == 1)
         ):
-            value, error = candidates.values[index], candidates.errors[index]
+            value, error = candidates.values[index], candidates.errors_before_snap[index]
             repeat_risks[index] = self.repeats.risk(value, error, int(candidates.sizes[index]))
         repeated = repeat_risks < _RISK_LADDER[-1]
         table = signals.at_sight(
@@ -179,8 +179,8 @@ class Search:
         risks = self._judge.at_sight(table)
         self.left.append((candidates, risks))
         for index in np.flatnonzero((repeat_risks > 0) & (risks < _RISK_LADDER[1])):
-            size = int(candidates.sizes[index])
-            self.repeats.observe(candidates.values[index], candidates.errors[index], size)
+            value, error = candidates.values[index], candidates.errors_before_snap[index]
+            self.repeats.observe(value, error, int(candidates.sizes[index]))
         certain = candidates.confirmed | (
             (candidates.sizes < 2 * self._min_size) & self._lone_rows(candidates)
         )
@@ -201,6 +201,7 @@ class Search:
                 record.risk = record.risk_at_sight = 0.0 if record.proven else float(joint[index])
                 record.signals, record.repeat_risk = table[index], float(repeat_risks[index])
                 record.confirmed = bool(candidates.confirmed[index])
+                record.error_before_snap = candidates.errors_before_snap[index]
                 counts -= record.copies * candidates.member[index]
                 taken.append(index)
                 records.append(record)
