@@ -11,7 +11,7 @@ from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.errors import errors_of
 from unmean.attacks.equations.fit import by_total
 from unmean.attacks.equations.system import System
-from unmean.attacks.equations.tallies import THE_REST, Series, Tally
+from unmean.attacks.equations.tallies import THE_REST, Series, Tally, n_distinct
 from unmean.attacks.merging import joined
 from unmean.attacks.peel.bounds import member_bounds
 from unmean.attacks.peel.grading import as_finding, grade_of, group_grade
@@ -83,7 +83,7 @@ def _cohorts(tallies: list[Tally], labelled: bool, context: Context) -> Iterator
     for part in parts[: 20 * MAX_RELEASES]:
         runs = {tally.run for tally in part}
         alone = len(part) == sum(tally.run in runs for tally in tallies)
-        if alone or len({tally.sums.tobytes() for tally in part}) > 1:
+        if alone or n_distinct(part) > 1:
             whole.append(part)
     if labelled and whole:
         whole = [max(whole, key=lambda part: part[0].counts.sum())]

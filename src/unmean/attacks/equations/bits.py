@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unmean.arrays import Floats
+from unmean.arrays import Floats, Ints
 from unmean.precision import FLOAT32, FLOAT64
 
 _BFLOAT16, _FLOAT16, _FLOAT32, _FLOAT64 = 8, 11, 24, 53  # significant bits
@@ -15,6 +15,10 @@ _USED_BY = 0.2  # of the numbers; a format's last bit is set in half of them
 _LEVELS = (7, 15, 127, 255, 32767, 65535)
 _MESSAGES_TESTED, _NUMBERS_TESTED = 12, 200
 _ON_LEVELS = 14  # nats by which numbers must lie on them better than chance
+
+
+def trailing_zeros(whole: Ints) -> Ints:
+    return np.frexp(whole & -whole)[1] - 1
 
 
 class Bits:
@@ -26,7 +30,7 @@ class Bits:
         sizes = np.unique(np.abs(numbers[np.isfinite(numbers) & (numbers != 0)]))
         fractions, self._first = np.frexp(sizes)  # the exponent just above the first bit
         whole = np.ldexp(fractions, _FLOAT64).astype(np.int64)
-        self._last = self._first - _FLOAT64 + np.frexp(whole & -whole)[1] - 1
+        self._last = self._first - _FLOAT64 + trailing_zeros(whole)
         self._place, self._used = int(self._last.min()), self._first - self._last
         self._width = min(
             bits for bits in (_BFLOAT16, _FLOAT16, _FLOAT32, _FLOAT64) if bits >= self._used.max()

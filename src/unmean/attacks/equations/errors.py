@@ -16,7 +16,7 @@ from unmean.attacks.equations.spelling import (
     last_places,
     multiples,
 )
-from unmean.attacks.equations.tallies import THE_REST, Tally
+from unmean.attacks.equations.tallies import THE_REST, Tally, n_distinct
 from unmean.precision import BFLOAT16, FLOAT16, FLOAT16_FLOOR, FLOAT32, FLOAT64, Precision
 
 ACCUMULATION = 64  # how far round-off may pile up in a sum, beyond that of storing it
@@ -65,9 +65,10 @@ def errors_of(tallies: Sequence[Tally], domain: Domain, presumed_exact: bool) ->
     """
     tallies = _as_narrow_as_lone_rows(tallies)
     stated = _stated(tallies, domain)
-    unit = finest_place(np.concatenate([tally.sums for tally in tallies]))
+    place_is_known = any(tally.from_means or tally.precision.absolute for tally in tallies)
+    unit = 0.0 if place_is_known else finest_place(np.concatenate([one.sums for one in tallies]))
     rounded = None
-    if unit and not any(tally.from_means or tally.precision.absolute for tally in tallies):
+    if unit:
         rounded = _stated(tallies, domain, unit / 2)
         # Fine fixed point can pass for float32, but exact sums of it would add up to the last bit.
         if not _is_decimal(unit) and strays(tallies).any():
@@ -88,7 +89,7 @@ def errors_of(tallies: Sequence[Tally], domain: Domain, presumed_exact: bool) ->
 def _as_narrow_as_lone_rows(tallies: Sequence[Tally]) -> Sequence[Tally]:
     """Adding up hides the clients' type, and so few rounds do not show its errors. But a lone row
     is one client's own number."""
-    if tallies[0].party is not None or len({one.sums.tobytes() for one in tallies}) > _FEW_ROUNDS:
+    if tallies[0].party is not None or n_distinct(tallies) > _FEW_ROUNDS:
         return tallies
     alone = np.concatenate([one.sums[one.counts == 1] for one in tallies])
     own = Precision(Bits(alone).relative if alone.any() else 0.0)

@@ -20,7 +20,7 @@ from unmean.attacks.equations.errors import (
     strays,
 )
 from unmean.attacks.equations.system import System
-from unmean.attacks.equations.tallies import Tally
+from unmean.attacks.equations.tallies import Tally, n_distinct
 from unmean.findings import Recovery
 from unmean.findings.model import misfit, remark
 from unmean.precision import FLOAT32, Precision
@@ -96,7 +96,7 @@ def _system(
         errors = replace(errors, before_cast=None, cast=0.0)
     if not agrees:
         remarks += misfit("Some sums contradict the stated range or grid, which was set aside.")
-        if len({tally.sums.tobytes() for tally in tallies}) == 1:
+        if n_distinct(tallies) == 1:
             return None, remarks
     checked, on_centroids = with_checked_centroids(tallies, errors, precision)
     system = System(
@@ -129,8 +129,7 @@ def _cohorts(
         return [_Cohort(tallies, errors, withholds=True)], remark(
             "Small clusters seem to be kept back."
         )
-    # A round that only repeats another's rows vouches for nothing.
-    steady = [len({tally.sums.tobytes() for tally in part}) > 1 for part in parts]
+    steady = [n_distinct(part) > 1 for part in parts]
     lossy = _seem_lossy(parts) and not any(map(rule_out_rounding, parts))
     if any(steady) and not lossy:
         mostly = 2 * sum(len(part) for part in compress(parts, steady)) >= len(tallies)

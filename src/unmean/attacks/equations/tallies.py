@@ -1,6 +1,6 @@
 """One party's counts and sums in one round, beside the centroids that produced them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -93,6 +93,11 @@ class Tally:
             labels=None if self.labels is None else np.searchsorted(kept, self.labels),
             clusters=kept,
         )
+
+
+def n_distinct(tallies: Iterable[Tally]) -> int:
+    """A round that only repeats another's sums says nothing new, and vouches for nothing."""
+    return len({tally.sums.tobytes() for tally in tallies})
 
 
 def added_up(parts: Sequence[Tally], centroids: Floats | None, basis: Basis) -> Tally:

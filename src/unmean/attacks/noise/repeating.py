@@ -12,7 +12,7 @@ from unmean.attacks.equations.errors import errors_of
 from unmean.attacks.equations.fit import by_total
 from unmean.attacks.equations.spelling import finest_place, multiples
 from unmean.attacks.equations.system import System
-from unmean.attacks.equations.tallies import Tally
+from unmean.attacks.equations.tallies import Tally, n_distinct
 from unmean.attacks.merging import joined
 from unmean.attacks.peel import peel
 from unmean.attacks.solving import Context
@@ -71,7 +71,7 @@ def cancelled(tallies: list[Tally], context: Context) -> Recovery:
         ]
         errors = errors_of(exact[:1], domain, presumed_exact=True)
         for part in by_total(exact, errors):
-            if len({one.sums.tobytes() for one in part}) > 1:
+            if n_distinct(part) > 1:
                 system = System(
                     tallies=tuple(part),
                     domain=domain,

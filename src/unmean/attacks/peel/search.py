@@ -201,7 +201,8 @@ class Search:
                 record.risk = record.risk_at_sight = 0.0 if record.proven else float(joint[index])
                 record.signals, record.repeat_risk = table[index], float(repeat_risks[index])
                 record.confirmed = bool(candidates.confirmed[index])
-                record.error_before_snap = candidates.errors_before_snap[index]
+                # A view would keep the whole batch's errors alive.
+                record.error_before_snap = candidates.errors_before_snap[index].copy()
                 counts -= record.copies * candidates.member[index]
                 taken.append(index)
                 records.append(record)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from unmean.arrays import Floats
+from unmean.attacks.equations.bits import trailing_zeros
 from unmean.attacks.sizes.round_means import RoundMeans
 from unmean.precision import FLOAT32, Precision
 
@@ -32,8 +33,7 @@ def _last_place_of_sum(mean: Floats) -> float:
     """Or a finer one if the size is even; 0 if no size makes the mean end."""
     tested = np.unique(np.abs(mean[mean != 0]))[-_FEATURES_TESTED:]
     fractions, first = np.frexp(np.outer(_ODD_SIZES, tested))
-    whole = np.rint(np.ldexp(fractions, _KEPT_BITS)).astype(np.int64)
-    zeros = np.frexp(whole & -whole)[1] - 1
+    zeros = trailing_zeros(np.rint(np.ldexp(fractions, _KEPT_BITS)).astype(np.int64))
     size = zeros.sum(axis=1).argmax()
     if zeros[size].sum() < _BEYOND_CHANCE:
         return 0.0
