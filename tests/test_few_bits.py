@@ -76,6 +76,13 @@ HARD_CASES = {
         "means",
         147,
     ),
+    "one round that misses 0 by part of a row": ("int8", "totals", 4356),
+    "one round whose lone row lacks entries": ("the larger half", "totals", 3636),
+    "the same at one client": ("the larger half", "clients", 3245),
+    "a column that is never sent": ("the larger half", "totals", 1333),
+    "lost entries that pass for sampling": ("the larger half", "totals", 4787),
+    "lost clusters that pass for kept back": ("the larger half", "clients", 9579),
+    "the same, off the grid": ("the larger half", "totals", 7664),
 }
 
 
@@ -83,6 +90,31 @@ HARD_CASES = {
 def test_a_hard_case_gives_no_false_row_and_is_not_clean(recipe):
     counted, result = _graded(foreign_packing.case(*recipe))
     assert counted["wrong proven"] == counted["wrong likely"] == 0 and not result.is_clean
+
+
+OFFSETS = {
+    "the mean": lambda rows: rows.mean(axis=0),
+    "the mean in float32": lambda rows: rows.astype(np.float32).mean(axis=0).astype(float),
+    "the mean to 3 decimals": lambda rows: rows.mean(axis=0).round(3),
+    "the mean of other rows": lambda rows: rows[3:].mean(axis=0),
+    "the least value": lambda rows: rows.min(axis=0),
+}
+
+
+@pytest.mark.parametrize("offset", OFFSETS.values(), ids=OFFSETS)
+def test_a_lone_row_of_one_exact_round_is_proven_under_any_offset(offset):
+    rows = np.vstack([[40, 40, 40, ROWS[:, 3].min() / 2, ROWS[:, 4].mean(), 1], ROWS])
+    header = {"offset": offset(rows), "scale": rows.std(axis=0), "n_records": len(rows)}
+    sent = (rows - header["offset"]) / header["scale"]
+    sums, counts = np.array([sent[0], sent[1:].sum(axis=0)]), np.array([1, len(ROWS)])
+    line = {"round": 0, "centroids": sums / counts[:, None], "counts": counts, "sums": sums}
+    counted, _ = _graded(foreign.Case("", "totals", "", rows, header, [line], []))
+    assert (counted["proven"], counted["wrong proven"]) == (1, 0)
+
+
+def test_sums_that_repeat_by_chance_cost_no_rows_of_mini_batches():
+    counted, _ = _graded(soundness.coarse_case("mini-batch:32", "2 decimals", 7))
+    assert counted["likely"] > 5 and counted["wrong likely"] == 0
 
 
 @pytest.mark.parametrize("view", ["clients", "totals", "means"])

@@ -10,6 +10,7 @@ from unmean import clock
 from unmean.attacks.by_protocol.batches.odds import Scatter
 from unmean.attacks.by_protocol.batches.reading import from_batches
 from unmean.attacks.equations.alignment import OWN_STEPS, USUAL_STEPS, seem_to_step
+from unmean.attacks.equations.centring import seem_off_centre
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.errors import rule_out_rounding
 from unmean.attacks.equations.fit import FRACTIONAL, LOSSY, NOISY
@@ -26,9 +27,15 @@ from unmean.precision import FLOAT32
 from unmean.transcript import Transcript
 from unmean.transcript.knowledge import Knowledge
 
+_OFF_CENTRE = (
+    "The sums do not add up as the header's `offset` suggests, as when they are compressed. If "
+    "they are right to some decimal place, give it as the header's `decimals`."
+)
+
 
 def solved(series: Series, reading: Reading, context: Context) -> tuple[Recovery, Counter[Unused]]:
-    recovery, unused, noisy = Recovery(), Counter[Unused](), []
+    recovery, batched, unused, noisy = Recovery(), Recovery(), Counter[Unused](), []
+    off_centre = not context.is_sampled and seem_off_centre(series, context.header)
     scatter = Scatter(series[party] for party in _senders(series, reading))
     for party in _senders(series, reading):
         if clock.is_late():
@@ -36,8 +43,9 @@ def solved(series: Series, reading: Reading, context: Context) -> tuple[Recovery
                 "Not attacked: some senders' lines, as the time limit was reached."
             )
             break
-        if (sampled := from_batches(series[party], context, scatter)) is not None:
-            recovery = joined(recovery, sampled)
+        sampled = None if off_centre else from_batches(series[party], context, scatter)
+        if sampled is not None:
+            batched = joined(batched, sampled)
             continue
         found, left = solve(series[party], context)
         if 1 < context.variant.steps < np.inf and party is not None:
@@ -55,6 +63,9 @@ def solved(series: Series, reading: Reading, context: Context) -> tuple[Recovery
         recovery = joined(recovery, _if_all_step(series, context))
     if LOSSY in recovery.notes:
         recovery = _if_all_compress(recovery, series)
+    elif off_centre:
+        recovery = _if_all_compress(recovery, series) + misfit(_OFF_CENTRE)
+    recovery = joined(batched, recovery)
     if noisy and shares_noise(noisy):
         recovery += misfit(REPEATS)
     elif context.knowledge.expected is None and not context.knowledge.verified:
@@ -75,7 +86,7 @@ def _if_all_step(series: Series, context: Context) -> Recovery:
 
 def _if_all_compress(found: Recovery, series: Series) -> Recovery:
     """If some do, so may a sender whose rounds are too few to show it."""
-    doubted = {party for party, some in series.items() if some and not rule_out_rounding(some)}
+    doubted = {party for party, some in series.items() if some and not _has_shown_enough(some)}
     return replace(
         found,
         records=tuple(
@@ -83,6 +94,11 @@ def _if_all_compress(found: Recovery, series: Series) -> Recovery:
         ),
         groups=tuple(one for one in found.groups if one.party not in doubted),
     )
+
+
+def _has_shown_enough(tallies: list[Tally]) -> bool:
+    """Rounds that lack some clusters have no total to be held against."""
+    return len({one.counts.sum() for one in tallies}) == 1 and rule_out_rounding(tallies)
 
 
 def _after_steps(tallies: list[Tally], context: Context, steps: float) -> Recovery:

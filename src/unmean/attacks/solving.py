@@ -39,6 +39,11 @@ class Context:
     deadline: float
     variant: Variant = field(default_factory=Variant)
 
+    @property
+    def is_sampled(self) -> bool:
+        """Whether each round is declared to draw its own rows."""
+        return self.variant.fresh or self.header.sampling == "fresh"
+
     def systems(self, tallies: Sequence[Tally]) -> tuple[list[System], Recovery]:
         kept = [self._as_stepped(tally).without_lost_clusters() for tally in tallies]
         precision = self.precisions.of("centroids")

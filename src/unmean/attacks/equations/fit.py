@@ -96,7 +96,7 @@ def _system(
         errors = replace(errors, before_cast=None, cast=0.0)
     if not agrees:
         remarks += misfit("Some sums contradict the stated range or grid, which was set aside.")
-        if n_distinct(tallies) == 1:
+        if all(n_distinct(part) == 1 for part in by_total(tallies, errors)):  # nothing vouches
             return None, remarks
     checked, on_centroids = with_checked_centroids(tallies, errors, precision)
     system = System(

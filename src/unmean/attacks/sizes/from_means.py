@@ -4,6 +4,7 @@ Two facts give the sizes away. On a grid, size times mean is a grid point in eve
 every round the sizes add up to n, and the sums to one and the same total.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -70,13 +71,9 @@ def tallies_from_means(
             solved = _smallest(solved, stated)
             shown = stated.fitted_to(solved)
             sure = _factor_is_unlikely(solved, stated)
-            # A start that never moved is empty, and a mean off the grid is of several records.
-            unsized += [
-                (one, cluster)
-                for one, cluster in loose
-                if one.means[cluster].tobytes() not in starts
-                and not shown.excludes(one.means[cluster])
-            ]
+            # A start that never moved is empty.
+            moved = [(one, j) for one, j in loose if one.means[j].tobytes() not in starts]
+            unsized += _may_be_rows(moved, solved, shown, most)
         tallies |= {
             one: one.tally(counts, sure=sure) for one, counts in solved.items() if one not in given
         }
@@ -91,6 +88,18 @@ def tallies_from_means(
     if _stray_beyond_rounding(sized):
         sized = [replace(one, counts_sure=False) for one in sized]
     return Sizes(sized, unsized)
+
+
+def _may_be_rows(
+    loose: list[tuple[RoundMeans, int]], solved: Solved, shown: Grid, most: int
+) -> list[tuple[RoundMeans, int]]:
+    """A mean off the grid is of several records, unless too few are left for that."""
+    per_round = Counter(one for one, _ in loose)
+    return [
+        (one, cluster)
+        for one, cluster in loose
+        if most - solved[one].sum() < 2 * per_round[one] or not shown.excludes(one.means[cluster])
+    ]
 
 
 def _stray_beyond_rounding(tallies: list[Tally]) -> bool:

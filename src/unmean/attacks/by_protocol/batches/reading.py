@@ -28,7 +28,7 @@ _LIMIT = (
 
 def from_batches(tallies: list[Tally], context: Context, scatter: Scatter) -> Recovery | None:
     """None unless the rounds are, or seem to be, over fresh samples. In the units sent."""
-    declared = context.variant.fresh or context.header.sampling == "fresh"
+    declared = context.is_sampled
     tallies = [one.without_lost_clusters() for one in tallies if one.counts.any()]
     tallies = [one for one in tallies if not one.inferred] or tallies
     if not tallies or any((one.counts % 1).any() or one.counts.min() < 0 for one in tallies):

@@ -1,0 +1,34 @@
+"""Rows that are centred on their mean add up to 0. That shows lossy sums even in a single round,
+which has no other total to be held against."""
+
+import numpy as np
+
+from unmean.attacks.equations.errors import ACCUMULATION
+from unmean.attacks.equations.spelling import finest_place, last_places
+from unmean.attacks.equations.tallies import Series, n_distinct
+from unmean.precision import FLOAT32
+from unmean.transcript import Header
+
+_PART_OF_A_ROW = 0.25  # in the units sent; an offset from other rows misses by whole ones
+
+
+def seem_off_centre(series: Series, header: Header) -> bool:
+    """Whether sums that look exact miss 0 by too little for another offset to explain, or lack
+    entries where they miss it."""
+    totals = [one for one in series.get(None, ()) if one.counts.sum() == header.n_records]
+    if header.offset is None or header.scale is None or not totals:
+        return False
+    sent = np.concatenate([one.as_sent for one in totals])
+    if finest_place(sent) or any(one.precision.is_coarse or one.mean_rounding for one in totals):
+        return False
+    missed = np.abs([one.sums.sum(axis=0) for one in totals]).max(axis=0)
+    roundoff = ACCUMULATION * FLOAT32 * totals[0].counts.sum()
+    off = missed > roundoff * (1 + np.abs(header.offset / header.scale))
+    off |= ~sent.any(axis=0) & (header.scale != 1)  # a column with a spread is not all 0
+    # A short offset was rounded, or is a value that rows have, such as a median.
+    off &= np.isnan(last_places(header.offset[None]))
+    if n_distinct(totals) == 1 and off.any() and missed.max() < _PART_OF_A_ROW:
+        return True
+    if (sent >= 0).all():  # the offset may be the least value, which some row has
+        return False
+    return bool((sent[sent.any(axis=1)][:, off] == 0).any())
