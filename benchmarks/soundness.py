@@ -1,7 +1,7 @@
 """Whether verdicts are true, on transcripts from `foreign.py`.
 
 uv run python benchmarks/soundness.py [--transcripts 20000] [--others 2080] [--studies 10]
-[--coarse 2000] [--habits 3000] [--packed 2880] [--first-seed 0]
+[--coarse 2000] [--habits 3000] [--packed 2880] [--headers 2880] [--first-seed 0]
 """
 
 import argparse
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import foreign
 import foreign_habits
+import foreign_headers
 import foreign_packing
 import foreign_protocols
 import numpy as np
@@ -152,6 +153,12 @@ def judged_packed(seed):
     return "; ".join(way), _graded_protocol("lloyd", foreign_packing.case(*way, seed))
 
 
+def judged_header(seed):
+    """The same for plain Lloyd under a header that some rows break."""
+    name, case = foreign_headers.case(seed)
+    return name, _graded_protocol("lloyd", case)
+
+
 def print_by_name(heading, cells):
     print_table(
         [heading, "transcripts", "`proven` wrong", "`likely` right", "false clean"],
@@ -265,6 +272,7 @@ def main():
     parser.add_argument("--coarse", type=int, default=2000, help="of those, in coarse numbers")
     parser.add_argument("--habits", type=int, default=3000, help="transcripts logged in other ways")
     parser.add_argument("--packed", type=int, default=2880, help="with sums in few bits")
+    parser.add_argument("--headers", type=int, default=2880, help="under a header that is wrong")
     parser.add_argument("--studies", type=int, default=10, help="for each cell of the recall table")
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
@@ -276,6 +284,7 @@ def main():
         ("in coarse numbers", judged_coarse, arguments.coarse),
         ("log", judged_habit, arguments.habits),
         ("sums in few bits", judged_packed, arguments.packed),
+        ("under a wrong header", judged_header, arguments.headers),
     ):
         if count:
             print_by_name(heading, gathered(workers.map("", judge, range(first, first + count))))

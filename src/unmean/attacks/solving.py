@@ -20,7 +20,7 @@ from unmean.attacks.equations.tallies import Tally
 from unmean.attacks.merging import joined
 from unmean.attacks.peel import peel
 from unmean.attacks.peel.bounds import grid_points
-from unmean.attacks.peel.pairs import unrefuted_pairs
+from unmean.attacks.peel.pairs import beyond_the_range, unrefuted_pairs
 from unmean.attacks.reading import Unused
 from unmean.attacks.variants import Variant
 from unmean.findings import Finding, Recovery
@@ -130,7 +130,10 @@ def _attack(system: System, context: Context) -> Recovery:
         found = replace(found + whole, groups=groups)
     searched = not (found.timed_out or has_usable_labels(system) or knowledge.is_grouped)
     if searched and not found.records:
-        found += Recovery(tuple(unrefuted_pairs(system)))
+        guesses = unrefuted_pairs(system)
+        if not (guesses or knowledge.verified):
+            guesses = beyond_the_range(system)
+        found += Recovery(tuple(guesses))
     return found
 
 

@@ -21,6 +21,10 @@ from unmean.findings.model import misfit
 from unmean.precision import FLOAT32, SAME, Precision
 
 REPEATS = "The noise repeats, as when a seed is reused, so it cancels between messages."
+_MAY_REPEAT = (
+    "If the stated range and grid are right, the noise repeats, as when a seed is reused. If some "
+    "rows break them, as codes for missing values do, leave them out: --range none --step none."
+)
 _LEAST_COUNT = 8  # of a stand-in cluster, so that nothing is concluded from its size
 _FRACTION_DECIMALS, _COARSE = 6, 0.0001
 
@@ -58,18 +62,18 @@ def cancelled(tallies: list[Tally], context: Context) -> Recovery:
         alike[key].append(one)
     recovery = Recovery()
     for some in alike.values():
-        if len(some) < 2 or some[0].from_means or not _is_noisy(some, domain):
+        if len(some) < 2 or some[0].from_means or not (note := _sign_of_noise(some, domain)):
             continue
         exact = [_less_the_noise(one, some[0], domain) for one in some]
         lift = np.maximum(0, _LEAST_COUNT - np.min([one.counts for one in exact], axis=0))
-        base = _on_grid(
-            np.mean([one.centroids for one in some if one.centroids is not None], axis=0), domain
-        )
+        centroids = [one.centroids for one in some if one.centroids is not None]
+        base = _on_grid(np.mean(centroids, axis=0), domain)
         exact = [
             replace(one, counts=one.counts + lift, sums=one.sums + lift[:, None] * base)
             for one in exact
         ]
-        errors = errors_of(exact[:1], domain, presumed_exact=True)
+        first = replace(exact[0], centroids=np.vstack(centroids))  # all of them add round-off
+        errors = errors_of([first], domain, presumed_exact=True)
         for part in by_total(exact, errors):
             if n_distinct(part) > 1:
                 system = System(
@@ -81,29 +85,31 @@ def cancelled(tallies: list[Tally], context: Context) -> Recovery:
                 )
                 found = peel(system, [], context.deadline)
                 records = tuple(
-                    replace(one, reason="the noise cancels")
+                    replace(one, reason="any noise cancels")
                     for one in found.records
                     if _cancels(one)
                 )
                 recovery = joined(recovery, replace(found, records=records, groups=()))
-                recovery += misfit(REPEATS)
+                recovery += misfit(note)
     return recovery
 
 
-def _is_noisy(tallies: list[Tally], domain: Domain) -> bool:
-    """Whether no rows could give these counts and sums."""
+def _sign_of_noise(tallies: list[Tally], domain: Domain) -> str | None:
+    """What to say if the noise then cancels; None if rows could give these counts and sums."""
     counts, sums = (
         np.concatenate([getattr(one, key) for one in tallies]) for key in ("counts", "sums")
     )
     filled, errors = counts > 0, 64 * np.concatenate([one.error for one in tallies])
     if (counts % 1).any() or (counts < 0).any():
-        return True
+        return REPEATS
     if (np.abs(sums[~filled]) > errors.max(axis=0)).any():  # subtraction leaves round-off there
-        return True
-    return (
-        bool(filled.any())
-        and not domain.fitted_to(sums[filled], counts[filled], errors[filled], None)[1]
-    )
+        return REPEATS
+    counts, sums, errors = counts[filled], sums[filled], errors[filled]
+    if not filled.any() or domain.fitted_to(sums, counts, errors, None)[1]:
+        return None
+    # Noise moves every feature off its grid; filled-in values, only some.
+    off_grid = domain.off_grid(sums, counts[:, None], errors).any(axis=0)
+    return None if off_grid.any() and not off_grid[domain.declared].all() else _MAY_REPEAT
 
 
 def _less_the_noise(tally: Tally, first: Tally, domain: Domain) -> Tally:

@@ -2,6 +2,7 @@
 could be one record. The search is heuristic, and this is exhaustive."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -36,6 +37,21 @@ def unrefuted_pairs(system: System) -> list[Finding]:
     for finding in islice(passing, _MOST_GUESSES):
         findings.setdefault(finding.values.astype(np.float32).tobytes(), finding)
     return list(findings.values())
+
+
+def beyond_the_range(system: System) -> list[Finding]:
+    """Those that only the stated range refutes. Tables break theirs, and an outlier that does so
+    can hide in every mean."""
+    domain, kept = system.domain, system.yes_no
+    opened = replace(
+        domain,
+        lower=np.where(kept, domain.lower, -np.inf),
+        upper=np.where(kept, domain.upper, np.inf),
+    )
+    if (opened.lower == domain.lower).all() and (opened.upper == domain.upper).all():
+        return []
+    reason = "no row if the stated range is right"
+    return [replace(one, reason=reason) for one in unrefuted_pairs(replace(system, domain=opened))]
 
 
 def _by_own_rounds(system: System, batch: Combinations) -> _Passed:

@@ -24,6 +24,7 @@ from unmean.transcript import Header
 
 MOST_RECORDS = 200_000  # sizes tried when n is not known
 _SCALE_BITS = 10
+_MOST_SHARED_FACTOR = 10
 _MOST_TOTALS = 3  # a client that missed rounds makes for more than one
 
 Solved = dict[RoundMeans, Floats]  # each round's counts
@@ -70,7 +71,7 @@ def tallies_from_means(
             solved, loose = _without_loose_sizes(solved)
             solved = _smallest(solved, stated)
             shown = stated.fitted_to(solved)
-            sure = _factor_is_unlikely(solved, stated)
+            sure = _mostly_on_grid(solved, stated) and _factor_is_unlikely(solved, stated)
             # A start that never moved is empty.
             moved = [(one, j) for one, j in loose if one.means[j].tobytes() not in starts]
             unsized += _may_be_rows(moved, solved, shown, most)
@@ -222,11 +223,17 @@ def _without_loose_sizes(solved: Solved) -> tuple[Solved, list[tuple[RoundMeans,
 
 
 def _smallest(solved: Solved, stated: Grid) -> Solved:
-    """A decimal grid that was tried, and is too coarse, makes all sizes a multiple too large."""
-    factor = np.gcd.reduce(np.concatenate(list(solved.values())).astype(np.int64))
-    return (
-        solved if stated.n_steps or not factor else {one: c / factor for one, c in solved.items()}
-    )
+    """A grid that is too coarse, if only for some filled-in values, makes all sizes a multiple too
+    large. Sizes that do share a factor need it in every feature, and it is small."""
+    factor = max(1, np.gcd.reduce(np.concatenate(list(solved.values())).astype(np.int64)))
+    smallest = {one: counts / factor for one, counts in solved.items()}
+    if factor == 1 or factor > _MOST_SHARED_FACTOR or _mostly_on_grid(smallest, stated):
+        return smallest
+    return solved
+
+
+def _mostly_on_grid(solved: Solved, stated: Grid) -> bool:
+    return bool(2 * stated.fitted_to(solved).domain.declared.sum() >= stated.n_steps)
 
 
 def _factor_is_unlikely(solved: Solved, stated: Grid) -> bool:
