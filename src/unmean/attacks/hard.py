@@ -16,12 +16,13 @@ from unmean.attacks.equations.errors import rule_out_rounding
 from unmean.attacks.equations.tallies import Series, Tally
 from unmean.attacks.merging import joined
 from unmean.attacks.reading import Reading, Unused, read
-from unmean.attacks.senders import beside_the_noise, held_against_claim, solved, with_unit_rows
+from unmean.attacks.senders import beside_the_noise, held_against_claim, solved
 from unmean.attacks.sizes.from_means import sizes_of_parties, tallies_from_means
 from unmean.attacks.sizes.from_sums import tallies_from_sums
 from unmean.attacks.sizes.quotients import as_exact_as_their_sums
 from unmean.attacks.sizes.round_means import RoundMeans
 from unmean.attacks.solving import Context
+from unmean.attacks.unit_rows import with_unit_rows
 from unmean.attacks.variants import Variant
 from unmean.findings import Recovery
 from unmean.findings.model import unfinished

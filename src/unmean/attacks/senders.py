@@ -22,8 +22,7 @@ from unmean.attacks.reading import Reading, Unused
 from unmean.attacks.solving import Context, solve
 from unmean.attacks.variants import Variant
 from unmean.findings import Recovery
-from unmean.findings.model import NoiseCheck, misfit, remark, timed_out
-from unmean.precision import FLOAT32
+from unmean.findings.model import NoiseCheck, misfit, timed_out
 from unmean.transcript import Transcript
 from unmean.transcript.knowledge import Knowledge
 
@@ -106,24 +105,6 @@ def _after_steps(tallies: list[Tally], context: Context, steps: float) -> Recove
     little, so it is also read as if it had converged."""
     found, _ = solve(tallies, replace(context, variant=Variant(steps=steps)))
     return Recovery(tuple(one for one in found.records if one.grade != "guess"))
-
-
-def with_unit_rows(plain: Recovery, series: Series, reading: Reading, context: Context) -> Recovery:
-    """A length of 1 confirms a row; and where it is declared, any other length refutes one."""
-    unit, _ = solved(series, reading, replace(context, variant=Variant(unit_rows=True)))
-    confirmed = Recovery(tuple(one for one in unit.records if one.grade != "guess"))
-    if not context.variant.unit_rows:
-        return joined(plain, confirmed) + remark(
-            "The centroids have length 1, as in spherical k-means."
-        )
-    possible = (
-        one
-        for one in plain.records
-        if one.error_bound is None
-        or one.grade == "proven"
-        or abs(np.linalg.norm(one.values) - 1) <= np.linalg.norm(one.error_bound) + 8 * FLOAT32
-    )
-    return joined(replace(plain, records=tuple(possible)), confirmed)
 
 
 def held_against_claim(reading: Reading, transcript: Transcript, knowledge: Knowledge) -> Recovery:

@@ -8,6 +8,7 @@ from unmean.arrays import Floats, Ints, Mask
 from unmean.precision import FLOAT32, FLOAT64
 from unmean.transcript import Header
 
+CONTRADICTED = "Some sums contradict the stated range or grid, which was set aside."
 _MOST_DECIMALS = 9
 _GRID_EVIDENCE = 16  # nats by which sums must fit a grid better than chance, to infer it
 _FINE_CHANCE = 0.00001
@@ -40,6 +41,10 @@ class Domain:
 
     def only(self, features: Ints) -> "Domain":
         return Domain(*(entry[features] for entry in vars(self).values()))
+
+    def without_range(self, kept: Mask | bool = False) -> "Domain":
+        lower, upper = np.where(kept, self.lower, -np.inf), np.where(kept, self.upper, np.inf)
+        return replace(self, lower=lower, upper=upper)
 
     @property
     def bounded(self) -> Mask:

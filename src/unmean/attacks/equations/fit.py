@@ -11,7 +11,7 @@ import numpy as np
 
 from unmean.arrays import Floats
 from unmean.attacks.equations.alignment import with_checked_centroids
-from unmean.attacks.equations.domain import Domain
+from unmean.attacks.equations.domain import CONTRADICTED, Domain
 from unmean.attacks.equations.errors import (
     ACCUMULATION,
     SumErrors,
@@ -95,7 +95,7 @@ def _system(
     if errors.cast and not fitted.explains(sums, counts, errors.of_sums(counts, sums)):
         errors = replace(errors, before_cast=None, cast=0.0)
     if not agrees:
-        remarks += misfit("Some sums contradict the stated range or grid, which was set aside.")
+        remarks += misfit(CONTRADICTED)
         if all(n_distinct(part) == 1 for part in by_total(tallies, errors)):  # nothing vouches
             return None, remarks
     checked, on_centroids = with_checked_centroids(tallies, errors, precision)

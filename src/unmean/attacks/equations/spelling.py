@@ -48,7 +48,8 @@ class Precisions:
 
     def _judge(self, field: str, party: str | None) -> Precision:
         stated, parts = self._stated, self._numbers.get((field, party))
-        if stated.absolute or stated.relative == FLOAT16 or not parts:
+        # Only means are sure to fill the decimals that the header states.
+        if (stated.absolute and field != "means") or stated.relative == FLOAT16 or not parts:
             return stated
         if field == "centroids" and _means_are_exact(self._transcript):
             return stated
@@ -60,7 +61,7 @@ class Precisions:
         # Quotients fill every digit that a log keeps, but sums of records may be short by
         # nature; `errors.py` tells that from rounding.
         natural = field == "sums" and seen.absolute
-        return Precision(max(stated.relative, seen.relative), 0.0 if natural else seen.absolute)
+        return Precision.coarsest([stated, Precision(seen.relative) if natural else seen])
 
     def _shared_levels(self, field: str) -> Levels | None:
         """One party's numbers may be too few to show them."""

@@ -108,8 +108,8 @@ def _sign_of_noise(tallies: list[Tally], domain: Domain) -> str | None:
     if not filled.any() or domain.fitted_to(sums, counts, errors, None)[1]:
         return None
     # Noise moves every feature off its grid; filled-in values, only some.
-    off_grid = domain.off_grid(sums, counts[:, None], errors).any(axis=0)
-    return None if off_grid.any() and not off_grid[domain.declared].all() else _MAY_REPEAT
+    off_grid = np.count_nonzero(domain.off_grid(sums, counts[:, None], errors).any(axis=0))
+    return None if 0 < off_grid < domain.declared.sum() else _MAY_REPEAT
 
 
 def _less_the_noise(tally: Tally, first: Tally, domain: Domain) -> Tally:

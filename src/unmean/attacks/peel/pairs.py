@@ -43,13 +43,9 @@ def beyond_the_range(system: System) -> list[Finding]:
     """Those that only the stated range refutes. Tables break theirs, and an outlier that does so
     can hide in every mean."""
     domain, kept = system.domain, system.yes_no
-    opened = replace(
-        domain,
-        lower=np.where(kept, domain.lower, -np.inf),
-        upper=np.where(kept, domain.upper, np.inf),
-    )
-    if (opened.lower == domain.lower).all() and (opened.upper == domain.upper).all():
+    if not np.isfinite([domain.lower[~kept], domain.upper[~kept]]).any():
         return []
+    opened = domain.without_range(kept)
     reason = "no row if the stated range is right"
     return [replace(one, reason=reason) for one in unrefuted_pairs(replace(system, domain=opened))]
 

@@ -24,7 +24,7 @@ from unmean.transcript import Header
 
 MOST_RECORDS = 200_000  # sizes tried when n is not known
 _SCALE_BITS = 10
-_MOST_SHARED_FACTOR = 10
+_MOST_SHARED_FACTOR = 6
 _MOST_TOTALS = 3  # a client that missed rounds makes for more than one
 
 Solved = dict[RoundMeans, Floats]  # each round's counts
@@ -226,7 +226,7 @@ def _smallest(solved: Solved, stated: Grid) -> Solved:
     """A grid that is too coarse, if only for some filled-in values, makes all sizes a multiple too
     large. Sizes that do share a factor need it in every feature, and it is small."""
     factor = max(1, np.gcd.reduce(np.concatenate(list(solved.values())).astype(np.int64)))
-    smallest = {one: counts / factor for one, counts in solved.items()}
+    smallest: Solved = {one: counts / factor for one, counts in solved.items()}
     if factor == 1 or factor > _MOST_SHARED_FACTOR or _mostly_on_grid(smallest, stated):
         return smallest
     return solved

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from unmean.arrays import Floats, Mask
-from unmean.attacks.equations.domain import Domain
+from unmean.attacks.equations.domain import CONTRADICTED, Domain
 from unmean.attacks.equations.spelling import finest_place, multiples
 from unmean.attacks.equations.tallies import Basis, Tally
 from unmean.attacks.sizes.round_means import RoundMeans
@@ -41,6 +41,10 @@ def tallies_from_sums(rounds: Sequence[RoundSums], domain: Domain) -> tuple[list
     recovery = Recovery()
     findings: dict[bytes, Finding] = {}
     error, roundoff_only = _error(rounds, domain)
+    fewest, most = count_bounds(np.concatenate([one.sums for one in rounds]), 2 * error, domain)
+    if (fewest > most).any():
+        domain = domain.without_range()
+        recovery += misfit(CONTRADICTED)
     for _, entries in groupby(rounds, key=lambda one: one.line.run):
         run = list(entries)
         totals = np.array([one.sums.sum(axis=0) for one in run])
