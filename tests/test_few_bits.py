@@ -83,6 +83,7 @@ HARD_CASES = {
     "lost entries that pass for sampling": ("the larger half", "totals", 4787),
     "lost clusters that pass for kept back": ("the larger half", "clients", 9579),
     "the same, off the grid": ("the larger half", "totals", 7664),
+    "a mean off the grid, with one row left for it": ("the larger half", "means", 4220),
 }
 
 

@@ -19,15 +19,16 @@ def seem_off_centre(series: Series, header: Header) -> bool:
     if header.offset is None or header.scale is None or not totals:
         return False
     sent = np.concatenate([one.as_sent for one in totals])
-    if finest_place(sent) or any(one.precision.is_coarse or one.mean_rounding for one in totals):
-        return False
     missed = np.abs([one.sums.sum(axis=0) for one in totals]).max(axis=0)
     roundoff = ACCUMULATION * FLOAT32 * totals[0].counts.sum()
     off = missed > roundoff * (1 + np.abs(header.offset / header.scale))
     off |= ~sent.any(axis=0) & (header.scale != 1)  # a column with a spread is not all 0
     # A short offset was rounded, or is a value that rows have, such as a median.
     off &= np.isnan(last_places(header.offset[None]))
-    if n_distinct(totals) == 1 and off.any() and missed.max() < _PART_OF_A_ROW:
+    coarse = any(one.precision.is_coarse or one.mean_rounding for one in totals)
+    if not off.any() or coarse or finest_place(sent):
+        return False
+    if n_distinct(totals) == 1 and missed.max() < _PART_OF_A_ROW:
         return True
     if (sent >= 0).all():  # the offset may be the least value, which some row has
         return False
