@@ -83,9 +83,8 @@ class Domain:
         roundoff += np.minimum(errors, self._leeway(points))
         values, errors = np.where(certain, points, values), np.where(certain, roundoff, errors)
         # A value that is surely outside the range refutes it, and stays where it is.
-        return np.where(
-            self.holds(values, errors), np.clip(values, self.lower, self.upper), values
-        ), errors
+        clipped = np.clip(values, self.lower, self.upper)
+        return np.where(self.holds(values, errors), clipped, values), errors
 
     def _leeway(self, values: Floats) -> Floats:
         """How far values may lie off an inferred grid unseen, having once been kept in float32."""

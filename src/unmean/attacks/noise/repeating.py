@@ -23,7 +23,7 @@ from unmean.precision import FLOAT32, SAME, Precision
 REPEATS = "The noise repeats, as when a seed is reused, so it cancels between messages."
 _MAY_REPEAT = (
     "If the stated range and grid are right, the noise repeats, as when a seed is reused. If some "
-    "rows break them, as codes for missing values do, leave them out: --range none --step none."
+    "rows break them, as codes for missing values do, give --range none --step none."
 )
 _LEAST_COUNT = 8  # of a stand-in cluster, so that nothing is concluded from its size
 _FRACTION_DECIMALS, _COARSE = 6, 0.0001
