@@ -38,6 +38,7 @@ HARD_CASES = {
     "a mean of rows that share their categories": 703225,
     "two decimals beside an outlier": 700036,
     "float32 means beside an outlier": 704804,
+    "sizes that are all even by chance": 1310424,
 }
 
 

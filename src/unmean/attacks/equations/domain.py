@@ -82,9 +82,9 @@ class Domain:
         roundoff = FLOAT64 * (np.abs(points) + np.abs(self.origin))
         roundoff += np.minimum(errors, self._leeway(points))
         values, errors = np.where(certain, points, values), np.where(certain, roundoff, errors)
-        # A value that is surely outside the range refutes it, and stays where it is.
+        # A value that is well outside the range refutes it, and stays where it is.
         clipped = np.clip(values, self.lower, self.upper)
-        return np.where(self.holds(values, errors), clipped, values), errors
+        return np.where(self.holds(values, 2 * errors), clipped, values), errors
 
     def _leeway(self, values: Floats) -> Floats:
         """How far values may lie off an inferred grid unseen, having once been kept in float32."""

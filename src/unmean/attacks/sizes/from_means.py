@@ -69,12 +69,10 @@ def tallies_from_means(
         sure = guess.scaled_by_n
         if not sure:
             solved, loose = _without_loose_sizes(solved)
-            solved = _smallest(solved, stated)
-            shown = stated.fitted_to(solved)
-            sure = _mostly_on_grid(solved, stated) and _factor_is_unlikely(solved, stated)
+            solved, sure = _smallest(solved, stated)
             # A start that never moved is empty.
             moved = [(one, j) for one, j in loose if one.means[j].tobytes() not in starts]
-            unsized += _may_be_rows(moved, solved, shown, most)
+            unsized += _may_be_rows(moved, solved, stated.fitted_to(solved), most)
         tallies |= {
             one: one.tally(counts, sure=sure) for one, counts in solved.items() if one not in given
         }
@@ -222,18 +220,19 @@ def _without_loose_sizes(solved: Solved) -> tuple[Solved, list[tuple[RoundMeans,
     return solved, loose
 
 
-def _smallest(solved: Solved, stated: Grid) -> Solved:
-    """A grid that is too coarse, if only for some filled-in values, makes all sizes a multiple too
-    large. Sizes that do share a factor need it in every feature, and it is small."""
+def _smallest(solved: Solved, stated: Grid) -> tuple[Solved, bool]:
+    """And whether they are sure. A grid that is too coarse, if only for some filled-in values,
+    makes all sizes a multiple too large. Sizes may also share a factor, but a small one, which the
+    grid then needs in most features."""
     factor = max(1, np.gcd.reduce(np.concatenate(list(solved.values())).astype(np.int64)))
     smallest: Solved = {one: counts / factor for one, counts in solved.items()}
-    if factor == 1 or factor > _MOST_SHARED_FACTOR or _mostly_on_grid(smallest, stated):
-        return smallest
-    return solved
-
-
-def _mostly_on_grid(solved: Solved, stated: Grid) -> bool:
-    return bool(2 * stated.fitted_to(solved).domain.declared.sum() >= stated.n_steps)
+    if factor > 1 and stated.n_steps:
+        on_grid = 2 * stated.fitted_to(smallest).domain.declared.sum() >= stated.n_steps
+        if not on_grid and factor <= _MOST_SHARED_FACTOR:
+            smallest = solved
+        elif not on_grid or _free_sizes(solved) * np.log2(factor) < _SCALE_BITS:
+            return smallest, False
+    return smallest, _factor_is_unlikely(smallest, stated)
 
 
 def _factor_is_unlikely(solved: Solved, stated: Grid) -> bool:
@@ -244,6 +243,10 @@ def _factor_is_unlikely(solved: Solved, stated: Grid) -> bool:
         coarser = stated.fitted_to({one: factor * counts for one, counts in solved.items()})
         if 2 * np.count_nonzero(coarser.domain.step > shown.domain.step) > shown.n_steps:
             return False
+    return _free_sizes(solved) * (1 + shown.n_steps) >= _SCALE_BITS
+
+
+def _free_sizes(solved: Solved) -> int:
     rounds = len({one.means.tobytes() for one in solved})
     sizes = len(set(np.concatenate(list(solved.values()))) - {0})
-    return max(sizes - (rounds - 1), sizes // 2) * (1 + shown.n_steps) >= _SCALE_BITS
+    return max(sizes - (rounds - 1), sizes // 2)
