@@ -13,7 +13,7 @@ from unmean.attacks.equations.alignment import OWN_STEPS, USUAL_STEPS, seem_to_s
 from unmean.attacks.equations.centring import seem_off_centre
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.errors import rule_out_rounding
-from unmean.attacks.equations.fit import FRACTIONAL, LOSSY, NOISY
+from unmean.attacks.equations.fit import FRACTIONAL, LOSSY, NOISY, OFF_CENTRE
 from unmean.attacks.equations.tallies import THE_REST, Series, Tally, in_disclosed_terms
 from unmean.attacks.merging import joined
 from unmean.attacks.noise.measuring import checked, noise_in_words
@@ -25,11 +25,6 @@ from unmean.findings import Recovery
 from unmean.findings.model import NoiseCheck, misfit, timed_out
 from unmean.transcript import Transcript
 from unmean.transcript.knowledge import Knowledge
-
-_OFF_CENTRE = (
-    "The sums do not add up as the header's `offset` suggests, as when they are compressed. If "
-    "they are right to some decimal place, give it as the header's `decimals`."
-)
 
 
 def solved(series: Series, reading: Reading, context: Context) -> tuple[Recovery, Counter[Unused]]:
@@ -63,7 +58,7 @@ def solved(series: Series, reading: Reading, context: Context) -> tuple[Recovery
     if LOSSY in recovery.notes:
         recovery = _if_all_compress(recovery, series)
     elif off_centre:
-        recovery = _if_all_compress(recovery, series) + misfit(_OFF_CENTRE)
+        recovery = _if_all_compress(recovery, series) + misfit(OFF_CENTRE)
     recovery = joined(batched, recovery)
     if noisy and shares_noise(noisy):
         recovery += misfit(REPEATS)

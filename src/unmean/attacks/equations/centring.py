@@ -18,6 +18,8 @@ def seem_off_centre(series: Series, header: Header) -> bool:
     totals = [one for one in series.get(None, ()) if one.counts.sum() == header.n_records]
     if header.offset is None or header.scale is None or not totals:
         return False
+    if any(one.precision.is_coarse or one.mean_rounding for one in totals):
+        return False
     sent = np.concatenate([one.as_sent for one in totals])
     missed = np.abs([one.sums.sum(axis=0) for one in totals]).max(axis=0)
     roundoff = ACCUMULATION * FLOAT32 * totals[0].counts.sum()
@@ -25,8 +27,7 @@ def seem_off_centre(series: Series, header: Header) -> bool:
     off |= ~sent.any(axis=0) & (header.scale != 1)  # a column with a spread is not all 0
     # A short offset was rounded, or is a value that rows have, such as a median.
     off &= np.isnan(last_places(header.offset[None]))
-    coarse = any(one.precision.is_coarse or one.mean_rounding for one in totals)
-    if not off.any() or coarse or finest_place(sent):
+    if not off.any() or finest_place(sent):
         return False
     if n_distinct(totals) == 1 and missed.max() < _PART_OF_A_ROW:
         return True

@@ -34,10 +34,12 @@ NOISY = (
     "Totals differ from round to round, as with noise, rows that changed or mini-batches "
     "(--protocol mini-batch)."
 )
-LOSSY = (
-    "Totals differ from round to round though some sums repeat, as when they are compressed. If "
-    "they are right to some decimal place, give it as the header's `decimals`."
+_AS_IF_COMPRESSED = (
+    "as when they are compressed. If they are right to some decimal place, give it as the header's "
+    "`decimals`."
 )
+LOSSY = f"Totals differ from round to round though some sums repeat, {_AS_IF_COMPRESSED}"
+OFF_CENTRE = f"The sums do not add up as the header's `offset` suggests, {_AS_IF_COMPRESSED}"
 
 
 @dataclass(frozen=True, eq=False)
