@@ -20,7 +20,7 @@ from unmean.attacks.equations.tallies import Tally
 from unmean.attacks.merging import joined
 from unmean.attacks.peel import peel
 from unmean.attacks.peel.bounds import grid_points
-from unmean.attacks.peel.pairs import beyond_the_range, unrefuted_pairs
+from unmean.attacks.peel.pairs import beyond_the_range, by_another_rule, unrefuted_pairs
 from unmean.attacks.reading import Unused
 from unmean.attacks.variants import Variant
 from unmean.findings import Finding, Recovery
@@ -132,7 +132,7 @@ def _attack(system: System, context: Context) -> Recovery:
     if searched and not found.records:
         guesses = unrefuted_pairs(system)
         if not (guesses or knowledge.verified):
-            guesses = beyond_the_range(system)
+            guesses = by_another_rule(system) + beyond_the_range(system)
         found += Recovery(tuple(guesses))
     return found
 

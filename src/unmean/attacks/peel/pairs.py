@@ -33,10 +33,7 @@ def unrefuted_pairs(system: System) -> list[Finding]:
     placed = system.cells.known.all() and not system.precision.is_coarse
     if placed and system.errors.roundoff_only.all() and next(passing, None) is not None:
         passing = _passing(system, _by_all_rounds(system))
-    findings: dict[bytes, Finding] = {}
-    for finding in islice(passing, _MOST_GUESSES):
-        findings.setdefault(finding.values.astype(np.float32).tobytes(), finding)
-    return list(findings.values())
+    return _first_few(passing)
 
 
 def beyond_the_range(system: System) -> list[Finding]:
@@ -50,17 +47,47 @@ def beyond_the_range(system: System) -> list[Finding]:
     return [replace(one, reason=reason) for one in unrefuted_pairs(replace(system, domain=opened))]
 
 
-def _by_own_rounds(system: System, batch: Combinations) -> _Passed:
-    """In the range, in the cell that is added, and not in the one that is taken away."""
+def by_another_rule(system: System) -> list[Finding]:
+    """Those that only the cells refute. Another distance puts a moving row a little outside its
+    cell, and leaves every mean inside."""
+    reason = "no row if each goes to its nearest centroid"
+    passing = _passing(system, partial(_of_one_cluster, system))
+    return [replace(one, reason=reason) for one in _first_few(passing)]
+
+
+def _first_few(passing: Iterator[Finding]) -> list[Finding]:
+    findings: dict[bytes, Finding] = {}
+    for finding in islice(passing, _MOST_GUESSES):
+        findings.setdefault(finding.values.astype(np.float32).tobytes(), finding)
+    return list(findings.values())
+
+
+def _in_range(system: System, batch: Combinations) -> _Passed:
     weights, sizes = batch.weights, batch.sizes[:, None]
     values = weights @ system.sums / sizes
     errors = system.errors.of(np.abs(weights) @ system.counts, np.abs(weights).sum(axis=1)) / sizes
     kept = np.flatnonzero(system.plausible.holds(values, errors).all(axis=1))
-    paths = system.cells.paths(values[kept], errors[kept])
-    agrees = (weights[kept] > 0) == (system.cells.membership(paths.rows) > 0)
-    untested = (weights[kept] == 0) | paths.unsure[:, system.cells.round_of]
-    kept = kept[(agrees | untested).all(axis=1)]
     return kept, values[kept], errors[kept]
+
+
+def _of_one_cluster(system: System, batch: Combinations) -> _Passed:
+    """In the range, and the mean of what is taken away lies in the cell that is added."""
+    places, values, errors = _in_range(system, batch)
+    weights = batch.weights[places]
+    smaller = system.means[weights.argmin(axis=1)]
+    paths = system.cells.paths(smaller, np.zeros_like(smaller))
+    kept = (paths.rows == weights.argmax(axis=1)[:, None]).any(axis=1) & (weights < 0).any(axis=1)
+    return places[kept], values[kept], errors[kept]
+
+
+def _by_own_rounds(system: System, batch: Combinations) -> _Passed:
+    """In the range, in the cell that is added, and not in the one that is taken away."""
+    places, values, errors = _in_range(system, batch)
+    weights, paths = batch.weights[places], system.cells.paths(values, errors)
+    agrees = (weights > 0) == (system.cells.membership(paths.rows) > 0)
+    untested = (weights == 0) | paths.unsure[:, system.cells.round_of]
+    kept = (agrees | untested).all(axis=1)
+    return places[kept], values[kept], errors[kept]
 
 
 def _by_all_rounds(system: System) -> Callable[[Combinations], _Passed]:

@@ -50,8 +50,9 @@ class Grid:
         return replace(self, domain=self.domain.fitted_to(sums, counts, errors, self.scale)[0])
 
     def excludes(self, mean: Floats) -> bool:
-        """Whether no single record has this value."""
-        return bool(self.domain.off_grid(mean[self.frame.features], 1, self.frame.error).any())
+        """Whether this is no single record, not even one with a value or two off the grid."""
+        off = self.domain.off_grid(mean[self.frame.features], 1, self.frame.error)
+        return bool(2 * off.sum() > self.n_steps)
 
     def least_counts(self, one: RoundMeans) -> Floats:
         """Each mean's denominator; 0 if it has none and may be empty, NaN if it cannot be told."""
