@@ -116,7 +116,7 @@ def _with_sizes(reading: Reading, transcript: Transcript) -> tuple[Series, Recov
         n = stated.get(party, header.n_records if party is None else None)
         sizes = tallies_from_means(rounds, series.get(party, []), n, header)
         coarser = as_exact_as_their_sums(rounds) if sizes.unsized else None
-        if coarser and not (sizes.tallies and rule_out_rounding(sizes.tallies)):
+        if coarser and not rule_out_rounding(sizes.tallies):
             sizes = tallies_from_means(coarser, series.get(party, []), n, header)
             recovery += unfinished("The means seem to be of sums that were sent in few bits.")
         series[party] = _widest(series.get(party, []), sizes.tallies, rounds)

@@ -18,6 +18,7 @@ from unmean.transcript.rounds import means_of, runs_of
 _UNSTEADY = 0.01  # of the largest sum; rounding moves a total less
 _STEADIER = 0.02  # how little of that spread the right reading leaves
 _FEWEST_COMPARISONS = 3
+_PARALLEL = 1e-5  # an angle that float32 can leave
 _BLANKED = (
     "Some clusters have a count but a sum of zeros, and were taken to be kept back. Record those "
     "with a count of 0."
@@ -25,6 +26,10 @@ _BLANKED = (
 _NEW_CENTROIDS = (
     "Not attacked: `centroids` that seem to be each round's result. Record those that the round's "
     "assignment used."
+)
+_OTHER_COUNTS = (
+    "Not attacked: `counts` and `sums`, since the next centroids are those sums over other counts. "
+    "Are the sums scaled or weighted, or the counts another round's?"
 )
 
 
@@ -65,10 +70,17 @@ _INSTEAD: dict[str, dict[str, _Sums]] = {
 
 def without_misnamed(transcript: Transcript) -> tuple[Transcript, Recovery]:
     transcript, remarks = _with_plain_outcomes(transcript)
-    if not _logs_new_centroids(transcript):
-        return transcript, remarks
-    lines = tuple(replace(line, centroids=None) for line in transcript.messages)
-    return replace(transcript, messages=lines), remarks + misfit(_NEW_CENTROIDS)
+    if _logs_new_centroids(transcript):
+        lines = tuple(replace(line, centroids=None) for line in transcript.messages)
+        return replace(transcript, messages=lines), remarks + misfit(_NEW_CENTROIDS)
+    if _divides_by_other_counts(transcript):
+        lines = tuple(map(_without_outcome, transcript.messages))
+        return replace(transcript, messages=lines), remarks + misfit(_OTHER_COUNTS)
+    return transcript, remarks
+
+
+def _without_outcome(line: Message) -> Message:
+    return replace(line, counts=None, sums=None, means=None, inertia=None)
 
 
 def _with_plain_outcomes(transcript: Transcript) -> tuple[Transcript, Recovery]:
@@ -82,7 +94,7 @@ def _with_plain_outcomes(transcript: Transcript) -> tuple[Transcript, Recovery]:
                 f"{field} do; record those."
             )
             for line in chain(*(run.lines for run in runs)):
-                changed[line] = replace(line, counts=None, sums=None, means=None, inertia=None)
+                changed[line] = _without_outcome(line)
         else:
             plain += [(run, field) for run in runs]
     # Senders run one program, so where one blanks its sums, no one's zeros are a row.
@@ -105,6 +117,37 @@ def _logs_new_centroids(transcript: Transcript) -> bool:
                 to_own += _apart(own, stated)
                 to_last += _apart(last, stated)
     return to_own < _STEADIER * to_last
+
+
+def _divides_by_other_counts(transcript: Transcript) -> bool:
+    """Every sum points exactly at the next centroid, but is not its count times as long. A server
+    may add something to all counts, or give all centroids one length."""
+    steps = [
+        (one.overall.counts, one.overall.sums, later.overall.centroids)
+        for rounds in runs_of(transcript).values()
+        for one, later in pairwise(rounds)
+        if not (one.overall.counts is None or one.overall.sums is None)
+        and later.overall.centroids is not None
+        and later.overall.centroids.shape == one.overall.sums.shape
+    ]
+    if not steps:
+        return False
+    counts, sums, centroids = map(np.concatenate, zip(*steps, strict=True))
+    filled = sums.any(axis=1) & np.nan_to_num(centroids).any(axis=1)
+    if not filled.any():
+        return False
+    counts, sums, centroids = counts[filled], sums[filled], centroids[filled]
+    lengths, usual = np.linalg.norm(centroids, axis=1), np.median(np.abs(centroids), axis=0)
+    sums, centroids = (some / np.where(usual, usual, 1) for some in (sums, centroids))
+    directions = centroids / np.linalg.norm(centroids, axis=1, keepdims=True)
+    divisors = (sums * centroids).sum(axis=1) / (centroids**2).sum(axis=1)
+    aside = np.linalg.norm(sums - divisors[:, None] * centroids, axis=1)
+    return bool(
+        (aside <= _PARALLEL * np.linalg.norm(sums, axis=1)).all()
+        and np.ptp(divisors - counts) > 0.5 + 100 * _PARALLEL * counts.max()
+        and np.ptp(lengths) > _UNSTEADY * lengths.max()
+        and np.linalg.matrix_rank(directions, tol=100 * _PARALLEL) > 1
+    )
 
 
 def _apart(means: Floats, centroids: Floats) -> float:

@@ -30,7 +30,7 @@ class Unused(Enum):
     COUNTS = "have `counts`, but neither `sums` nor `means`. Is a key misspelt?"
     GAPS = "have no mean for a cluster that is not empty."
     MEANS = "have `means` that are not their `sums` over their `counts`."
-    LABELS = "have `labels` that do not go with their `counts` and `sums`."
+    LABELS = "have `labels` that do not go with their `counts` and `sums`, or change their order."
     INERTIA = "have `inertia` that could not be tied to the sums."
     OWN_CENTRES = (
         "give a party `centroids` of its own, and no outcome. If those are its own centres, record "

@@ -80,7 +80,7 @@ def _if_all_step(series: Series, context: Context) -> Recovery:
 
 def _if_all_compress(found: Recovery, series: Series) -> Recovery:
     """If some do, so may a sender whose rounds are too few to show it."""
-    doubted = {party for party, some in series.items() if some and not _has_shown_enough(some)}
+    doubted = {party for party, some in series.items() if some and not rule_out_rounding(some)}
     return replace(
         found,
         records=tuple(
@@ -88,11 +88,6 @@ def _if_all_compress(found: Recovery, series: Series) -> Recovery:
         ),
         groups=tuple(one for one in found.groups if one.party not in doubted),
     )
-
-
-def _has_shown_enough(tallies: list[Tally]) -> bool:
-    """Rounds that lack some clusters have no total to be held against."""
-    return len({one.counts.sum() for one in tallies}) == 1 and rule_out_rounding(tallies)
 
 
 def _after_steps(tallies: list[Tally], context: Context, steps: float) -> Recovery:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from unmean.attacks.direct.labels import has_usable_labels, solve_labels
+from unmean.attacks.direct.labels import has_usable_labels, labels_repeat, solve_labels
 from unmean.attacks.direct.lone_rows import with_lone_rows
 from unmean.attacks.direct.rough import rough_guesses
 from unmean.attacks.direct.slabs import read_slabs, slicing_direction
@@ -128,8 +128,9 @@ def _attack(system: System, context: Context) -> Recovery:
         whole = peel(system, [], context.deadline, min_size=system.group_size)
         groups = max(found.groups, whole.groups, key=len)
         found = replace(found + whole, groups=groups)
-    searched = not (found.timed_out or has_usable_labels(system) or knowledge.is_grouped)
-    if searched and not found.records:
+    # Only a round that repeats shows that labels keep the rows in one order.
+    decided = has_usable_labels(system) and (knowledge.verified or any(labels_repeat(system)))
+    if not (found.records or found.timed_out or decided or knowledge.is_grouped):
         guesses = unrefuted_pairs(system)
         if not (guesses or knowledge.verified):
             guesses = by_another_rule(system) + beyond_the_range(system)
@@ -151,6 +152,8 @@ def _solved_or_peeled(system: System, seeds: list[Finding], deadline: float) -> 
     if not has_usable_labels(system):
         return peel(system, seeds, deadline)
     solved = solve_labels(system)
+    if not solved.fits:
+        return joined(solved, peel(system, seeds, deadline))
     # The search adds what seeds, a small grid or narrow cells say, which the labels alone do not.
     leaks = any(one.exact and one.is_leak for one in solved.records)
     if leaks and not seeds and grid_points(system) is None:

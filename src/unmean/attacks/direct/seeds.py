@@ -11,7 +11,7 @@ from unmean.attacks.equations.spelling import Precisions, last_places, multiples
 from unmean.attacks.equations.tallies import Tally
 from unmean.findings import Finding, Grade, Term
 from unmean.precision import FLOAT64, Precision
-from unmean.transcript import Transcript
+from unmean.transcript import Header, Transcript
 from unmean.transcript.rounds import has_fractional_counts, runs_of
 
 _RECORD_STARTS = ("k-means++", "random")
@@ -40,6 +40,7 @@ def seed_findings(
             error[kept] = Precision(one.relative).error(np.abs(point))[kept]
     errors += FLOAT64 * np.abs(domain.origin)
     possible = (domain.holds(points, errors) & ~domain.off_grid(points, 1, 2 * errors)).all()
+    possible &= offered.any() or not _miss_the_grid(points, errors, tallies, transcript.header)
     points, errors = domain.snap(points, errors)
     # Clients that add noise clip their rows first, so a seed at the range's end may be no row.
     noisy = has_fractional_counts(transcript)
@@ -54,7 +55,7 @@ def seed_findings(
             kind="seed",
             party=party,
             terms=(term,),
-            reason="sent as a start",
+            reason="sent as a start" + ("" if possible else ", but not all fit the range or grid"),
             error_bound=error,
             exact=not precision.is_coarse or bool(domain.fixes(point, error).all()),
         )
@@ -63,12 +64,30 @@ def seed_findings(
     return [one for (point, party), one in findings.items() if party or point not in offered_points]
 
 
+def _miss_the_grid(starts: Floats, errors: Floats, tallies: list[Tally], header: Header) -> bool:
+    """Whether all lie off a grid that exact sums show, as random points do that are no records."""
+    if not (whole := [one for one in _whole(tallies) if one.counts_sure]):
+        return False
+    domain = Domain.of(header, starts.shape[1])
+    of_sums = errors_of(whole, domain, presumed_exact=False)
+    if not of_sums.roundoff_only.all():
+        return False
+    counts = np.concatenate([tally.counts for tally in whole])
+    sums, counts = np.concatenate([tally.sums for tally in whole])[counts > 0], counts[counts > 0]
+    shown, _ = domain.fitted_to(sums, counts, of_sums.of(counts), header.scale)
+    return bool(shown.off_grid(starts, 1, 2 * errors + of_sums.of(np.ones(1))).any(axis=1).all())
+
+
+def _whole(tallies: list[Tally]) -> list[Tally]:
+    return [tally for tally in tallies if tally.counts.any() and not (tally.counts % 1).any()]
+
+
 def _short_by_nature(
     seeds: Floats, tallies: list[Tally], domain: Domain, precisions: Precisions
 ) -> bool:
     """Whether exact sums have no more decimals than the seeds do."""
     places = last_places(seeds)
-    whole = [tally for tally in tallies if tally.counts.any() and not (tally.counts % 1).any()]
+    whole = _whole(tallies)
     if np.isnan(places).any() or precisions.of("centroids").absolute:
         return False
     if not whole:

@@ -235,7 +235,10 @@ def _if_short(
 
 
 def rule_out_rounding(tallies: Sequence[Tally]) -> bool:
-    """Whether these rounds of one total are too many to have kept it by luck."""
+    """Whether these rounds are too many to have kept their total by luck. Rounds that lack some
+    clusters have no total to be held against."""
+    if len({tally.counts.sum() for tally in tallies}) != 1:
+        return False
     varied = np.count_nonzero(np.concatenate([tally.sums for tally in tallies]).any(axis=0))
     return bool(_evidence(tallies) * varied >= _SURELY_EXACT)
 
