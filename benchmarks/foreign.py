@@ -57,7 +57,11 @@ def table(kind, rng, n, d):
     return rows.round(places), [10.0**-places] * rows.shape[1]
 
 
-def lloyd(rows, k, rng, most_rounds=25):
+def nearest(rows, centroids, _earlier_rounds):
+    return ((rows[:, None] - centroids) ** 2).sum(axis=2).argmin(axis=1)
+
+
+def lloyd(rows, k, rng, most_rounds=25, assign=nearest):
     """Each round's centroids and labels, and the centroids at the end."""
     picks = rng.integers(len(rows), size=(k, 3))
     centroids = np.einsum("kp,kpd->kd", rng.dirichlet([1, 1, 1], k), rows[picks])
@@ -65,7 +69,7 @@ def lloyd(rows, k, rng, most_rounds=25):
         centroids = rng.uniform(rows.min(axis=0), rows.max(axis=0), centroids.shape)
     rounds = []
     while len(rounds) < most_rounds:
-        labels = ((rows[:, None] - centroids) ** 2).sum(axis=2).argmin(axis=1)
+        labels = assign(rows, centroids, rounds)
         rounds.append((centroids, labels))
         members = [rows[labels == cluster] for cluster in range(k)]
         centroids = np.array(
@@ -95,12 +99,12 @@ class Case:
         return "".join(json.dumps(line, default=np.ndarray.tolist) + "\n" for line in everything)
 
 
-def study(kind, view, rng, rows, step, runs, ranged):
+def study(kind, view, rng, rows, step, runs, ranged, assign=nearest):
     parties = int(rng.integers(2, 4)) if view in ("clients", "party means") else 0
     holder = rng.integers(max(1, parties), size=len(rows))
     lines, members = [], []
     for run, k in enumerate(runs):
-        rounds, last = lloyd(rows, k, rng)
+        rounds, last = lloyd(rows, k, rng, assign=assign)
         if view == "means":
             rounds.append((last, None))
         for number, (centroids, labels) in enumerate(rounds):

@@ -1,7 +1,7 @@
 """Whether verdicts are true, on transcripts from `foreign.py`.
 
 uv run python benchmarks/soundness.py [--transcripts 20000] [--others 2080] [--studies 10]
-[--coarse 2000] [--habits 3000] [--packed 2880] [--headers 2880] [--first-seed 0]
+[--coarse 2000] [--habits 3000] [--packed 2880] [--headers 2880] [--loops 3080] [--first-seed 0]
 """
 
 import argparse
@@ -14,6 +14,7 @@ from pathlib import Path
 import foreign
 import foreign_habits
 import foreign_headers
+import foreign_loops
 import foreign_packing
 import foreign_protocols
 import numpy as np
@@ -159,6 +160,12 @@ def judged_header(seed):
     return name, _graded_protocol("lloyd", case)
 
 
+def judged_loop(seed):
+    """The same for another rule of assignment, or a log that is out of step."""
+    way = foreign_loops.WAYS[seed // len(foreign_loops.KINDS) % len(foreign_loops.WAYS)]
+    return way, _graded_protocol("lloyd", foreign_loops.case(way, seed))
+
+
 def print_by_name(heading, cells):
     print_table(
         [heading, "transcripts", "`proven` wrong", "`likely` right", "false clean"],
@@ -273,6 +280,7 @@ def main():
     parser.add_argument("--habits", type=int, default=3000, help="transcripts logged in other ways")
     parser.add_argument("--packed", type=int, default=2880, help="with sums in few bits")
     parser.add_argument("--headers", type=int, default=2880, help="under a header that is wrong")
+    parser.add_argument("--loops", type=int, default=3080, help="of loops that are nearly Lloyd")
     parser.add_argument("--studies", type=int, default=10, help="for each cell of the recall table")
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
@@ -285,6 +293,7 @@ def main():
         ("log", judged_habit, arguments.habits),
         ("sums in few bits", judged_packed, arguments.packed),
         ("under a wrong header", judged_header, arguments.headers),
+        ("nearly Lloyd", judged_loop, arguments.loops),
     ):
         if count:
             print_by_name(heading, gathered(workers.map("", judge, range(first, first + count))))

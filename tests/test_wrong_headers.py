@@ -90,3 +90,22 @@ def test_means_with_fewer_decimals_than_stated_are_read_as_rounded():
     counted, result = _attacked(case)
     assert counted["likely"] > 0 == counted["wrong likely"]
     assert not _has_note(result, "Totals differ")
+
+
+def test_a_lone_row_with_one_value_off_the_grid_is_not_taken_for_several():
+    _, case = foreign_headers.case(1301011)
+    assert foreign.isolated_rows(case) and not soundness.attacked(case.text()).is_clean
+
+
+@pytest.mark.parametrize("view", ["clients", "totals"])
+def test_starts_off_the_grid_that_the_sums_show_are_no_records(view):
+    counted, result = _attacked(_study(view, ROWS.round(2), {"start": "random"}))
+    seeds = [one for one in result.views[0].records if one.kind == "seed"]
+    assert [one.grade for one in seeds] == ["guess"] * 4 and counted["wrong proven"] == 0
+
+
+def test_rounded_sums_cast_no_doubt_on_a_start_from_records():
+    case = _study("totals", ROWS, {"start": "random"})
+    case.lines = [line | {"sums": line["sums"].round(2)} for line in case.lines]
+    seeds = [one for one in _attacked(case)[1].views[0].records if one.kind == "seed"]
+    assert [one.grade for one in seeds] == ["proven"] * 4

@@ -68,12 +68,13 @@ _INSTEAD: dict[str, dict[str, _Sums]] = {
 }
 
 
-def without_misnamed(transcript: Transcript) -> tuple[Transcript, Recovery]:
-    transcript, remarks = _with_plain_outcomes(transcript)
+def without_misnamed(logged: Transcript) -> tuple[Transcript, Recovery]:
+    transcript, remarks = _with_plain_outcomes(logged)
     if _logs_new_centroids(transcript):
         lines = tuple(replace(line, centroids=None) for line in transcript.messages)
         return replace(transcript, messages=lines), remarks + misfit(_NEW_CENTROIDS)
-    if _divides_by_other_counts(transcript):
+    # Taking a blanked cluster for kept back changes its count, so both must show it.
+    if _divides_by_other_counts(transcript) and _divides_by_other_counts(logged):
         lines = tuple(map(_without_outcome, transcript.messages))
         return replace(transcript, messages=lines), remarks + misfit(_OTHER_COUNTS)
     return transcript, remarks

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from unmean.attacks.direct.labels import has_usable_labels, labels_repeat, solve_labels
+from unmean.attacks.direct.label_order import has_usable_labels, show_their_order, without_labels
+from unmean.attacks.direct.labels import solve_labels
 from unmean.attacks.direct.lone_rows import with_lone_rows
 from unmean.attacks.direct.rough import rough_guesses
 from unmean.attacks.direct.slabs import read_slabs, slicing_direction
@@ -123,13 +124,18 @@ def _attack(system: System, context: Context) -> Recovery:
     system = replace(system, unit_rows=context.variant.unit_rows)
     if (direction := slicing_direction(system)) is not None:
         return read_slabs(system, direction)
-    found = with_lone_rows(system, _solved_or_peeled(system, seeds, context.deadline))
+    usable, in_order = has_usable_labels(system), knowledge.verified or show_their_order(system)
+    if decided := usable and in_order:
+        found = _by_labels(system, seeds, context.deadline)
+    else:
+        found = solve_labels(system, in_order=False) if usable else Recovery()
+        system = system if in_order else without_labels(system)  # or they would refute true rows
+        found = joined(found, peel(system, seeds, context.deadline))
+    found = with_lone_rows(system, found)
     if system.group_size:
         whole = peel(system, [], context.deadline, min_size=system.group_size)
         groups = max(found.groups, whole.groups, key=len)
         found = replace(found + whole, groups=groups)
-    # Only a round that repeats shows that labels keep the rows in one order.
-    decided = has_usable_labels(system) and (knowledge.verified or any(labels_repeat(system)))
     if not (found.records or found.timed_out or decided or knowledge.is_grouped):
         guesses = unrefuted_pairs(system)
         if not (guesses or knowledge.verified):
@@ -148,12 +154,8 @@ def _as_sure_as_the_sizes(found: Recovery, system: System) -> Recovery:
     return found
 
 
-def _solved_or_peeled(system: System, seeds: list[Finding], deadline: float) -> Recovery:
-    if not has_usable_labels(system):
-        return peel(system, seeds, deadline)
-    solved = solve_labels(system)
-    if not solved.fits:
-        return joined(solved, peel(system, seeds, deadline))
+def _by_labels(system: System, seeds: list[Finding], deadline: float) -> Recovery:
+    solved = solve_labels(system, in_order=True)
     # The search adds what seeds, a small grid or narrow cells say, which the labels alone do not.
     leaks = any(one.exact and one.is_leak for one in solved.records)
     if leaks and not seeds and grid_points(system) is None:

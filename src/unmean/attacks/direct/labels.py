@@ -1,7 +1,6 @@
 """Where labels are sent, W is known, and linear algebra gives every determined record."""
 
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -14,7 +13,7 @@ from unmean.attacks.peel.repeats import FEW_COPIES, SURELY_DIFFERENT, Repeats
 from unmean.criterion import determined, independent_rows, membership_changes
 from unmean.findings import GroupSum, Recovery
 from unmean.findings.model import misfit, scaled
-from unmean.precision import FLOAT32, WEIGHT_DECIMALS, ZERO_WEIGHT
+from unmean.precision import WEIGHT_DECIMALS, ZERO_WEIGHT
 
 _SMALL_GROUP = 3
 _MOST_PLACED = 200
@@ -24,30 +23,8 @@ _ASTRAY = (
 )
 
 
-def has_usable_labels(system: System) -> bool:
-    """Labels that are shuffled or sorted for each round agree with the counts too."""
-    if system.resampled or not all(one.is_labelled(system.size) for one in system.tallies):
-        return False
-    labels = [one.labels for one in system.tallies if one.labels is not None]
-    ascending = all((one[:-1] <= one[1:]).all() for one in labels)
-    changing = any((one != labels[0]).any() for one in labels)
-    return all(labels_repeat(system)) and not (ascending and changing)
-
-
-def labels_repeat(system: System) -> list[bool]:
-    """Whether they do, for each round that repeats the sums of the one before."""
-    return [
-        np.array_equal(one.labels, later.labels)
-        for one, later in pairwise(system.tallies)
-        if one.labels is not None
-        and later.labels is not None
-        and np.array_equal(one.counts, later.counts)
-        and (np.abs(one.sums - later.sums) <= FLOAT32 * np.abs(one.sums).max(axis=0)).all()
-    ]
-
-
-def solve_labels(system: System) -> Recovery:
-    """Findings in the units sent."""
+def solve_labels(system: System, in_order: bool) -> Recovery:
+    """Findings in the units sent. Unless the labels are known to be `in_order`, the cells check."""
     labels = np.array([tally.labels for tally in system.tallies])
     paths, sizes = np.unique(labels, axis=1, return_counts=True)
     changes = membership_changes(paths)
@@ -95,12 +72,12 @@ def solve_labels(system: System) -> Recovery:
             group = GroupSum(size, mean, grade, system.party, terms, lower, upper)
             groups += [group] if size <= _SMALL_GROUP else []
             records += members_of(system, group, error, repeats)
-    if not _lie_in_their_cells(system, means, errors, paths[:, solved].T):
+    if not (in_order or _lie_in_cells(system, means, errors, paths[:, solved].T)):
         return Recovery(tuple(replace(one, grade="guess") for one in records)) + misfit(_ASTRAY)
     return Recovery(tuple(records), tuple(groups))
 
 
-def _lie_in_their_cells(system: System, means: Floats, errors: Floats, labels: Ints) -> bool:
+def _lie_in_cells(system: System, means: Floats, errors: Floats, labels: Ints) -> bool:
     some = slice(None, None, 1 + len(means) // _MOST_PLACED)
     paths = system.cells.paths(means[some], errors[some])
     return bool((paths.unsure | (paths.rows == system.cells.first_rows + labels[some])).all())

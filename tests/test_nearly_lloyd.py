@@ -1,0 +1,85 @@
+"""Another rule of assignment, or a log that is out of step, on transcripts from an outside loop."""
+
+from collections import Counter
+
+import foreign
+import foreign_loops
+import numpy as np
+import pytest
+import soundness
+
+ROWS = np.random.default_rng(0).lognormal(0, 0.5, (150, 6))
+
+
+def _study(view, seed=1):
+    return foreign.study("", view, np.random.default_rng(seed), ROWS, [None], [4], ranged=False)
+
+
+def _attacked(case):
+    result = soundness.attacked(case.text())
+    return soundness.graded(result, case.rows), result, " ".join(result.views[0].notes)
+
+
+def test_no_verdict_is_false_in_any_of_the_loops():
+    counted = sum((soundness.judged_loop(seed)[1] for seed in range(0, 154, 3)), Counter())
+    assert min(counted["proven"], counted["likely"]) > 10
+    assert counted["wrong proven"] == counted["false clean"] == 0
+    assert counted["wrong likely"] <= 0.01 * counted["likely"]
+
+
+@pytest.mark.parametrize(
+    ("way", "seed"),
+    [("Manhattan distance", 695), ("cosine distance", 8), ("clusters of capped size", 2189)],
+)
+def test_a_row_that_only_the_cells_refute_is_a_guess(way, seed):
+    case = foreign_loops.case(way, seed)
+    result = soundness.attacked(case.text())
+    guesses = [one for one in result.views[0].guesses if "nearest centroid" in one.reason]
+    assert any(soundness.is_row(one, case.rows) for one in guesses) and not result.is_clean
+
+
+@pytest.mark.parametrize("reorder", [np.random.default_rng(0).permutation, np.sort])
+def test_labels_that_change_their_order_are_set_aside(reorder):
+    case = _study("labels")
+    for line in case.lines:
+        line["labels"] = reorder(line["labels"])
+    counted, _, notes = _attacked(case)
+    assert counted == _attacked(_study("totals"))[0] and counted["likely"] > 0
+    assert "change their order" in notes
+
+
+@pytest.mark.parametrize("rounds", [3, 100])
+def test_shuffled_labels_decide_nothing_in_a_run_that_was_stopped_early(rounds):
+    case, rng = _study("labels"), np.random.default_rng(0)
+    case.lines = [line | {"labels": rng.permutation(line["labels"])} for line in case.lines]
+    case.lines, case.members = case.lines[:-1][-rounds:], case.members[:-1][-rounds:]
+    counted, _, _ = _attacked(case)
+    assert counted["likely"] > 0 == counted["wrong proven"] == counted["wrong likely"]
+
+
+@pytest.mark.parametrize("view", ["clients", "totals"])
+@pytest.mark.parametrize("field", ["sums", "counts"])
+def test_sums_that_the_server_divides_by_other_counts_are_set_aside(view, field):
+    case = _study(view)
+    for line in case.lines:
+        line[field] = 256 * line[field]
+    counted, _, notes = _attacked(case)
+    assert "sums over other counts" in notes
+    assert counted["likely"] > 0 == counted["wrong likely"] == counted["wrong proven"]
+
+
+@pytest.mark.parametrize(
+    "update",
+    [
+        lambda old, counts, sums: sums / (counts + 1),
+        lambda old, counts, sums: sums / np.linalg.norm(sums, axis=1, keepdims=True),
+        lambda old, counts, sums: (old + sums / counts) / 2,
+    ],
+)
+def test_a_server_with_an_update_of_its_own_is_not_suspected(update):
+    case, centroids = _study("totals"), (ROWS[:3] + ROWS[3:6]) / 2
+    for line in case.lines:
+        member = foreign.nearest(ROWS, centroids, []) == np.arange(3)[:, None]
+        line |= {"centroids": centroids, "counts": member.sum(axis=1), "sums": member @ ROWS}
+        centroids = update(centroids, line["counts"][:, None], line["sums"])
+    assert "other counts" not in _attacked(case)[2]
