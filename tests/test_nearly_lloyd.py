@@ -83,3 +83,13 @@ def test_a_server_with_an_update_of_its_own_is_not_suspected(update):
         line |= {"centroids": centroids, "counts": member.sum(axis=1), "sums": member @ ROWS}
         centroids = update(centroids, line["counts"][:, None], line["sums"])
     assert "other counts" not in _attacked(case)[2]
+
+
+def test_rows_that_shuffled_labels_give_by_chance_are_guesses():
+    rows, rng = ROWS[:24], np.random.default_rng(0)
+    case = foreign.study("", "labels", rng, rows, [None], [4] * 8, ranged=False)
+    firsts = [line for line in case.lines if line["round"] == 0]
+    case.lines = [line | {"labels": rng.permutation(line["labels"])} for line in firsts]
+    counted, _, notes = _attacked(case)
+    assert "all of those rows are guesses" in notes
+    assert counted["wrong proven"] == counted["wrong likely"] == 0
