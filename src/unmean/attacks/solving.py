@@ -82,13 +82,16 @@ def solve(tallies: list[Tally], context: Context) -> tuple[Recovery, Counter[Unu
     summed = [tally for tally in stated if not tally.from_means]
     finer = [tally.finer.without_lost_clusters() for tally in tallies if tally.finer]
     recovery, used_labels, used_inertia = Recovery(), set(), set()
+    in_order = context.knowledge.verified  # whether labels keep the rows in one order
     for some in dict.fromkeys(map(tuple, (labelled, squared, summed, stated, tallies, finer))):
         if not some:
             continue
         systems, remarks = context.systems(some)
         found = remarks
         for system in systems:
-            found = joined(found, _as_sure_as_the_sizes(_attack(system, context), system))
+            in_order = in_order or show_their_order(system)
+            own = _attack(system, context, in_order)
+            found = joined(found, _as_sure_as_the_sizes(own, system))
             moments = {(tally.run, tally.round) for tally in system.tallies}
             used_labels |= moments if has_usable_labels(system) else set()
             used_inertia |= moments if squares_of(system) else set()
@@ -115,7 +118,7 @@ def presumed_exact(tallies: Sequence[Tally], context: Context) -> bool:
     return len(set(last_places(np.concatenate([tally.sums for tally in tallies])))) > 1
 
 
-def _attack(system: System, context: Context) -> Recovery:
+def _attack(system: System, context: Context, in_order: bool) -> Recovery:
     header, knowledge = context.header, context.knowledge
     # A seed can be taken out only of rows that are sure to hold it.
     everyone = system.party is None and system.size == header.n_records and not system.resampled
@@ -124,7 +127,7 @@ def _attack(system: System, context: Context) -> Recovery:
     system = replace(system, unit_rows=context.variant.unit_rows)
     if (direction := slicing_direction(system)) is not None:
         return read_slabs(system, direction)
-    usable, in_order = has_usable_labels(system), knowledge.verified or show_their_order(system)
+    usable = has_usable_labels(system)
     if decided := usable and in_order:
         found = _by_labels(system, seeds, context.deadline)
     else:
