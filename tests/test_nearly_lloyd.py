@@ -93,3 +93,12 @@ def test_rows_that_shuffled_labels_give_by_chance_are_guesses():
     counted, _, notes = _attacked(case)
     assert "all of those rows are guesses" in notes
     assert counted["wrong proven"] == counted["wrong likely"] == 0
+
+
+def test_labels_of_runs_that_each_shuffle_the_rows_once_give_no_false_row():
+    rng = np.random.default_rng(0)
+    case = foreign.study("", "labels", rng, ROWS[:60], [None], [4] * 6, ranged=False)
+    orders = [rng.permutation(60) for _ in range(6)]
+    case.lines = [line | {"labels": line["labels"][orders[line["run"]]]} for line in case.lines]
+    counted, result, _ = _attacked(case)
+    assert result.leaks and counted["wrong proven"] == counted["wrong likely"] == 0

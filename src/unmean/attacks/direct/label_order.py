@@ -12,7 +12,8 @@ from unmean.attacks.equations.system import System
 from unmean.attacks.equations.tallies import Tally
 from unmean.precision import FLOAT32
 
-_BEYOND_CHANCE = 1e-6
+_BEYOND_CHANCE = 1e-4
+_FEW_SWAPS = 0.01  # of the rows; in a large table, some can hide in the sums' round-off
 _FEWEST_EXPECTED = 2  # in a cell of two rounds' table; with fewer, one row looks like a pattern
 
 
@@ -23,11 +24,17 @@ def has_usable_labels(system: System) -> bool:
 
 
 def show_their_order(system: System) -> bool:
-    """Whether the rounds with labels do: one repeats, or its clusters go with the next one's."""
+    """Whether the rounds with labels do: one repeats, or its clusters go with the next one's. Each
+    run may have shuffled the rows once, so their last rounds must go together too."""
     labelled = _labelled(system)
-    return not _change_order(labelled) and any(
-        _same_sums(one, later) or _go_together(labelled[one], labelled[later])
-        for one, later in pairwise(labelled)
+    ends = {one.run: labels for one, labels in labelled.items()}
+    return (
+        not _change_order(labelled)
+        and any(
+            _same_sums(one, later) or _go_together(labelled[one], labelled[later])
+            for one, later in pairwise(labelled)
+        )
+        and all(_go_together(*pair) for pair in pairwise(ends.values()))
     )
 
 
@@ -47,11 +54,10 @@ def _labelled(system: System) -> dict[Tally, Ints]:
 
 def _change_order(labelled: dict[Tally, Ints]) -> bool:
     """They change though the sums do not, or change and stay sorted."""
-    changes = [
-        pair for pair in pairwise(labelled) if (labelled[pair[0]] != labelled[pair[1]]).any()
-    ]
-    ascending = all((one[:-1] <= one[1:]).all() for one in labelled.values())
-    return any(ascending or _same_sums(*pair) for pair in changes)
+    changed = {pair: np.mean(labelled[pair[0]] != labelled[pair[1]]) for pair in pairwise(labelled)}
+    if any(changed.values()) and all((one[:-1] <= one[1:]).all() for one in labelled.values()):
+        return True
+    return any(share > _FEW_SWAPS and _same_sums(*pair) for pair, share in changed.items())
 
 
 def _same_sums(one: Tally, other: Tally) -> bool:
