@@ -102,3 +102,11 @@ def test_labels_of_runs_that_each_shuffle_the_rows_once_give_no_false_row():
     case.lines = [line | {"labels": line["labels"][orders[line["run"]]]} for line in case.lines]
     counted, result, _ = _attacked(case)
     assert result.leaks and counted["wrong proven"] == counted["wrong likely"] == 0
+
+
+@pytest.mark.parametrize(
+    ("way", "seed"), [("clusters of capped size", 1302408), ("a weighted distance", 1302778)]
+)
+def test_cells_that_one_client_breaks_prove_nothing_of_another(way, seed):
+    counted, _, notes = _attacked(foreign_loops.case(way, seed))
+    assert "do not come from the nearest" in notes and counted["wrong proven"] == 0

@@ -21,7 +21,7 @@ from unmean.attacks.noise.repeating import REPEATS, cancelled, shares_noise
 from unmean.attacks.reading import Reading, Unused
 from unmean.attacks.solving import Context, solve
 from unmean.attacks.variants import Variant
-from unmean.findings import Recovery
+from unmean.findings import Finding, Recovery
 from unmean.findings.model import NoiseCheck, misfit, timed_out
 from unmean.transcript import Transcript
 from unmean.transcript.knowledge import Knowledge
@@ -53,8 +53,10 @@ def solved(series: Series, reading: Reading, context: Context) -> tuple[Recovery
                 noisy.append(series[party])
         unused += left
         recovery = joined(recovery, _disclosed(found, series) if party == THE_REST else found)
-    if OWN_STEPS in recovery.notes and context.variant == Variant():
-        recovery = joined(recovery, _if_all_step(series, context))
+    if OWN_STEPS in recovery.notes:
+        recovery = _without_proofs_by_cells(recovery)
+        if context.variant == Variant():
+            recovery = joined(recovery, _if_all_step(series, context))
     if LOSSY in recovery.notes:
         recovery = _if_all_compress(recovery, series)
     elif off_centre:
@@ -65,6 +67,25 @@ def solved(series: Series, reading: Reading, context: Context) -> tuple[Recovery
     elif context.knowledge.expected is None and not context.knowledge.verified:
         recovery += noise_in_words(noisy)
     return recovery, unused
+
+
+def _without_proofs_by_cells(found: Recovery) -> Recovery:
+    """Where one sender's rows leave their cells, another's may do so unseen."""
+
+    def stands(one: Finding) -> bool:
+        return one.method in ("labels", "seed") or (one.method == "peel" and len(one.terms) == 1)
+
+    return replace(
+        found,
+        records=tuple(
+            replace(one, grade="likely") if one.grade == "proven" and not stands(one) else one
+            for one in found.records
+        ),
+        groups=tuple(
+            replace(one, grade="likely") if one.grade == "proven" and len(one.terms) > 1 else one
+            for one in found.groups
+        ),
+    )
 
 
 def _if_all_step(series: Series, context: Context) -> Recovery:
