@@ -19,6 +19,7 @@ _UNSTEADY = 0.01  # of the largest sum; rounding moves a total less
 _STEADIER = 0.02  # how little of that spread the right reading leaves
 _FEWEST_COMPARISONS = 3
 _PARALLEL = 1e-5  # an angle that float32 can leave
+_VANISHING = 1e-30  # smaller numbers count as zero, since their squares and quotients may not fit
 _BLANKED = (
     "Some clusters have a count but a sum of zeros, and were taken to be kept back. Record those "
     "with a count of 0."
@@ -134,12 +135,12 @@ def _divides_by_other_counts(transcript: Transcript) -> bool:
     if not steps:
         return False
     counts, sums, centroids = map(np.concatenate, zip(*steps, strict=True))
-    filled = sums.any(axis=1) & np.nan_to_num(centroids).any(axis=1)
+    filled = sums.any(axis=1) & (np.abs(centroids) > _VANISHING).any(axis=1)
     if not filled.any():
         return False
     counts, sums, centroids = counts[filled], sums[filled], centroids[filled]
     lengths, usual = np.linalg.norm(centroids, axis=1), np.median(np.abs(centroids), axis=0)
-    sums, centroids = (some / np.where(usual, usual, 1) for some in (sums, centroids))
+    sums, centroids = (some / np.where(usual > _VANISHING, usual, 1) for some in (sums, centroids))
     directions = centroids / np.linalg.norm(centroids, axis=1, keepdims=True)
     divisors = (sums * centroids).sum(axis=1) / (centroids**2).sum(axis=1)
     aside = np.linalg.norm(sums - divisors[:, None] * centroids, axis=1)
