@@ -90,10 +90,11 @@ def solve(tallies: list[Tally], context: Context) -> tuple[Recovery, Counter[Unu
         found = remarks
         for system in systems:
             in_order = in_order or show_their_order(system)
-            own = _attack(system, context, in_order)
+            usable = has_usable_labels(system)
+            own = _attack(system, context, usable, in_order)
             found = joined(found, _as_sure_as_the_sizes(own, system))
             moments = {(tally.run, tally.round) for tally in system.tallies}
-            used_labels |= moments if has_usable_labels(system) else set()
+            used_labels |= moments if usable else set()
             used_inertia |= moments if squares_of(system) else set()
         if not found.fits:
             domain = Domain.of(context.header, some[0].sums.shape[1])
@@ -118,7 +119,7 @@ def presumed_exact(tallies: Sequence[Tally], context: Context) -> bool:
     return len(set(last_places(np.concatenate([tally.sums for tally in tallies])))) > 1
 
 
-def _attack(system: System, context: Context, in_order: bool) -> Recovery:
+def _attack(system: System, context: Context, usable: bool, in_order: bool) -> Recovery:
     header, knowledge = context.header, context.knowledge
     # A seed can be taken out only of rows that are sure to hold it.
     everyone = system.party is None and system.size == header.n_records and not system.resampled
@@ -127,7 +128,6 @@ def _attack(system: System, context: Context, in_order: bool) -> Recovery:
     system = replace(system, unit_rows=context.variant.unit_rows)
     if (direction := slicing_direction(system)) is not None:
         return read_slabs(system, direction)
-    usable = has_usable_labels(system)
     if decided := usable and in_order:
         found = _by_labels(system, seeds, context.deadline)
     else:
