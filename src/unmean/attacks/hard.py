@@ -13,6 +13,7 @@ from unmean.attacks.direct.seeds import seed_findings
 from unmean.attacks.direct.small_clusters import small_clusters
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.errors import rule_out_rounding
+from unmean.attacks.equations.shown import shown_domain
 from unmean.attacks.equations.tallies import Series, Tally
 from unmean.attacks.merging import joined
 from unmean.attacks.reading import Reading, Unused, read
@@ -146,24 +147,6 @@ def _widest(stated: list[Tally], sized: list[Tally], means: list[RoundMeans]) ->
     ]
     solved = {(one.run, one.round) for one in sized}
     return [one for one in stated if (one.run, one.round) not in solved] + sized
-
-
-def shown_domain(series: Series, transcript: Transcript) -> Domain:
-    """The header's, with the grid that the sums show."""
-    domain = Domain.of(transcript.header, transcript.n_features)
-    tallies = [tally for tallies in series.values() for tally in tallies if tally.counts_sure]
-    if not tallies:
-        return domain
-    counts, sums, errors = (
-        np.concatenate([getattr(tally, part) for tally in tallies[:: 1 + len(tallies) // 100]])
-        for part in ("counts", "sums", "error")
-    )
-    filled = (counts > 0) & (counts % 1 == 0)
-    if not filled.any():
-        return domain
-    scale = transcript.header.scale
-    shown, _ = domain.fitted_to(sums[filled], counts[filled], 8 * errors[filled], scale)
-    return replace(domain, step=np.where(domain.declared, domain.step, shown.step))
 
 
 def _without_announced(reading: Reading, header: Header) -> Recovery:

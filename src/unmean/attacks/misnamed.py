@@ -10,6 +10,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from unmean.arrays import Floats, Mask
+from unmean.attacks.miscounted import why_miscounted
 from unmean.findings import Recovery
 from unmean.findings.model import misfit
 from unmean.transcript import Message, Transcript
@@ -18,8 +19,6 @@ from unmean.transcript.rounds import means_of, runs_of
 _UNSTEADY = 0.01  # of the largest sum; rounding moves a total less
 _STEADIER = 0.02  # how little of that spread the right reading leaves
 _FEWEST_COMPARISONS = 3
-_PARALLEL = 1e-5  # an angle that float32 can leave
-_VANISHING = 1e-30  # smaller numbers count as zero, since their squares and quotients may not fit
 _BLANKED = (
     "Some clusters have a count but a sum of zeros, and were taken to be kept back. Record those "
     "with a count of 0."
@@ -27,10 +26,6 @@ _BLANKED = (
 _NEW_CENTROIDS = (
     "Not attacked: `centroids` that seem to be each round's result. Record those that the round's "
     "assignment used."
-)
-_OTHER_COUNTS = (
-    "Not attacked: `counts` and `sums`, since the next centroids are those sums over other counts. "
-    "Are the sums scaled or weighted, or the counts another round's?"
 )
 
 
@@ -75,9 +70,9 @@ def without_misnamed(logged: Transcript) -> tuple[Transcript, Recovery]:
         lines = tuple(replace(line, centroids=None) for line in transcript.messages)
         return replace(transcript, messages=lines), remarks + misfit(_NEW_CENTROIDS)
     # Taking a blanked cluster for kept back changes its count, so both must show it.
-    if _divides_by_other_counts(transcript) and _divides_by_other_counts(logged):
+    if (why := why_miscounted(transcript)) and why_miscounted(logged):
         lines = tuple(map(_without_outcome, transcript.messages))
-        return replace(transcript, messages=lines), remarks + misfit(_OTHER_COUNTS)
+        return replace(transcript, messages=lines), remarks + misfit(why)
     return transcript, remarks
 
 
@@ -119,37 +114,6 @@ def _logs_new_centroids(transcript: Transcript) -> bool:
                 to_own += _apart(own, stated)
                 to_last += _apart(last, stated)
     return to_own < _STEADIER * to_last
-
-
-def _divides_by_other_counts(transcript: Transcript) -> bool:
-    """Every sum points exactly at the next centroid, but is not its count times as long. A server
-    may add something to all counts, or give all centroids one length."""
-    steps = [
-        (one.overall.counts, one.overall.sums, later.overall.centroids)
-        for rounds in runs_of(transcript).values()
-        for one, later in pairwise(rounds)
-        if not (one.overall.counts is None or one.overall.sums is None)
-        and later.overall.centroids is not None
-        and later.overall.centroids.shape == one.overall.sums.shape
-    ]
-    if not steps:
-        return False
-    counts, sums, centroids = map(np.concatenate, zip(*steps, strict=True))
-    filled = sums.any(axis=1) & (np.abs(centroids) > _VANISHING).any(axis=1)
-    if not filled.any():
-        return False
-    counts, sums, centroids = counts[filled], sums[filled], centroids[filled]
-    lengths, usual = np.linalg.norm(centroids, axis=1), np.median(np.abs(centroids), axis=0)
-    sums, centroids = (some / np.where(usual > _VANISHING, usual, 1) for some in (sums, centroids))
-    directions = centroids / np.linalg.norm(centroids, axis=1, keepdims=True)
-    divisors = (sums * centroids).sum(axis=1) / (centroids**2).sum(axis=1)
-    aside = np.linalg.norm(sums - divisors[:, None] * centroids, axis=1)
-    return bool(
-        (aside <= _PARALLEL * np.linalg.norm(sums, axis=1)).all()
-        and np.ptp(divisors - counts) > 0.5 + 100 * _PARALLEL * counts.max()
-        and np.ptp(lengths) > _UNSTEADY * lengths.max()
-        and np.linalg.matrix_rank(directions, tol=100 * _PARALLEL) > 1
-    )
 
 
 def _apart(means: Floats, centroids: Floats) -> float:

@@ -4,13 +4,15 @@ from dataclasses import replace
 
 from unmean.attacks.direct.seeds import seed_findings
 from unmean.attacks.equations.domain import Domain
+from unmean.attacks.equations.shown import shown_domain
 from unmean.attacks.equations.spelling import Precisions
 from unmean.attacks.equations.tallies import Series
-from unmean.attacks.hard import of_hard_clusters, shown_domain
+from unmean.attacks.hard import of_hard_clusters
 from unmean.attacks.merging import joined
 from unmean.attacks.misnamed import without_misnamed
 from unmean.attacks.people import with_people
 from unmean.attacks.releases import between_releases
+from unmean.attacks.scaling import under_stated_scaling
 from unmean.attacks.soft.solving import soft_rows, soft_senders
 from unmean.attacks.solving import Context
 from unmean.attacks.variants import Variant, variant_of
@@ -34,6 +36,8 @@ def strongest(transcript: Transcript, knowledge: Knowledge, deadline: float) -> 
     recovery = joined(recovery, between_releases(releases, context))
     if knowledge.clipped:
         recovery = _unless_clipped(recovery, shown_domain(series, transcript))
+    if not knowledge.verified:
+        recovery = under_stated_scaling(recovery, series, transcript)
     if knowledge.people is not None:
         recovery = with_people(recovery, releases, context, transcript.features)
     return recovery

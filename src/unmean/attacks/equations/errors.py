@@ -40,6 +40,7 @@ class SumErrors:
     roundoff_only: Mask  # (d,) where that is no more than float32 or better leaves
     measured: bool = False  # as noise, not derived from rounding
     certain: bool = True  # false if short sums are taken to be exact, but may have been rounded
+    in_steps: bool = False  # of fixed point or int8, which may round to either neighbour at random
     before_cast: "SumErrors | None" = None  # where each sum was then cast once,
     cast: float = 0.0  # to this relative precision
 
@@ -153,7 +154,12 @@ def _stated(
         if shorter.any() and len(np.unique(sums, axis=0)) > 8:
             of_sums[shorter] = 0
     fine = (of_means + of_sums <= FLOAT32 * magnitude) & (relative <= 2 * FLOAT32)
-    return SumErrors(per_record=roundoff + of_means, per_row=of_sums, roundoff_only=fine)
+    return SumErrors(
+        per_record=roundoff + of_means,
+        per_row=of_sums,
+        roundoff_only=fine,
+        in_steps=bool(absolute) and not _is_decimal(2 * absolute),
+    )
 
 
 def _cast(tallies: Sequence[Tally], domain: Domain, absolute: float) -> SumErrors:

@@ -1,6 +1,7 @@
 """How exact a transcript's numbers are, judged from their digits, sender by sender and field by
 field: clients may round what the server does not."""
 
+from dataclasses import replace
 from itertools import chain, pairwise
 
 import numpy as np
@@ -14,8 +15,10 @@ from unmean.transcript.rounds import means_of, runs_of
 _SAMPLE = 600
 _FIRST_LOOK = 8  # rows, which rule out most columns of a wide table cheaply
 _FULL_DIGITS = 15
-_FLOAT32_DIGITS = 9
+FLOAT32_DIGITS = 9
 _ZEROS_BEYOND_CHANCE = 3
+_NATS_BEYOND_CHANCE = 7
+_STATED_LEEWAY = 5  # less than one decimal place
 
 
 class Precisions:
@@ -24,10 +27,6 @@ class Precisions:
     def __init__(self, transcript: Transcript) -> None:
         self._transcript = transcript
         header = transcript.header
-        self._stated = Precision(
-            Precision.of_type(header.dtype).relative,
-            0.0 if header.decimals is None else 0.5 * 10.0**-header.decimals,
-        )
         self._numbers: dict[tuple[str, str | None], list[Floats]] = {}
         for line in sorted(transcript.messages, key=lambda m: (-m.round, str(m.run), str(m.party))):
             for field in ("centroids", "sums", "means", "seeds", "inertia"):
@@ -36,6 +35,9 @@ class Precisions:
                     self._numbers.setdefault((field, sender), []).append(array.ravel())
         self._judged: dict[tuple[str, str | None], Precision] = {}
         self._levels: dict[str, Levels | None] = {}
+        self._stated = Precision.of_type(header.dtype)
+        if header.decimals is not None and self._bear_out(absolute := 0.5 * 10.0**-header.decimals):
+            self._stated = replace(self._stated, absolute=absolute)
 
     def of(self, field: str, party: str | None = None) -> Precision:
         key = (field, None if field == "centroids" else party)
@@ -46,14 +48,28 @@ class Precisions:
     def has(self, field: str) -> bool:
         return any(name == field for name, _ in self._numbers)
 
+    def _bear_out(self, absolute: float) -> bool:
+        """Whether the quotients, which fill every digit that a log keeps, are right to so much."""
+        lines = self._transcript.messages
+        start = min((line.round for line in lines), default=0)
+        fields = [line.means for line in lines] + [m.centroids for m in lines if m.round > start]
+        quotients = [one.ravel() for one in fields if one is not None]
+        if not quotients or _means_are_exact(self._transcript):
+            return True
+        numbers = _sample(quotients)
+        largest = np.nanmax(np.abs(numbers), initial=0)
+        return bool(apparent_precision(numbers).error(largest) <= _STATED_LEEWAY * absolute)
+
     def _judge(self, field: str, party: str | None) -> Precision:
         stated, parts = self._stated, self._numbers.get((field, party))
-        # Only means are sure to fill the decimals that the header states.
-        if (stated.absolute and field != "means") or stated.relative == FLOAT16 or not parts:
+        if stated.relative == FLOAT16 or not parts:
             return stated
         if field == "centroids" and _means_are_exact(self._transcript):
             return stated
-        numbers = np.concatenate([_thinned(part) for part in parts[:: 1 + len(parts) // _SAMPLE]])
+        numbers = _sample(parts)
+        if stated.absolute and field != "means":  # only those are sure to fill the stated decimals
+            was_float32 = apparent_precision(numbers).relative == FLOAT32
+            return replace(stated, relative=FLOAT32) if was_float32 else stated
         levels = Levels.of(parts) or (None if party is None else self._shared_levels(field))
         if levels and not finest_place(numbers[np.isfinite(numbers), None]):
             return Precision(FLOAT32, levels.widest_step(parts) / 2)
@@ -79,10 +95,10 @@ def apparent_precision(numbers: Floats) -> Precision:
     if (bits := Bits(numbers)).relative or bits.unit:
         wider = FLOAT32 if bits.fits_float32 else FLOAT64
         return Precision(bits.relative or wider, bits.unit / 2)
-    digits, decimals = _digits_and_decimals(numbers)
+    digits, decimals = digits_and_decimals(numbers)
     with np.errstate(over="ignore"):
         narrow = numbers.astype(np.float32)
-    if np.array_equal(narrow, numbers) and digits.max() > _FLOAT32_DIGITS:
+    if np.array_equal(narrow, numbers) and digits.max() > FLOAT32_DIGITS:
         return Precision(FLOAT32)
     # Or float32 in its shortest spelling, which has no fixed number of decimals.
     spelled_narrow = all(float(str(a)) == b for a, b in zip(narrow, numbers, strict=True))
@@ -97,7 +113,21 @@ def apparent_precision(numbers: Floats) -> Precision:
         return Precision(max(FLOAT64, by_digits))
     if _cut(numbers, digits.max() - max(0, decimals.max())):
         return Precision(max(FLOAT64, by_digits))
-    return Precision(FLOAT64, by_decimals)
+    return Precision(_type_before_printing(numbers, decimals), by_decimals)
+
+
+def _type_before_printing(numbers: Floats, decimals: Ints) -> float:
+    """Its relative precision. Printed with more decimals than it has, a narrow float skips some
+    values of the last one."""
+    places = int(decimals.max())
+    for kind, relative in ((np.float16, FLOAT16), (np.float32, FLOAT32)):
+        with np.errstate(over="ignore"):
+            narrow = numbers.astype(kind)
+        if np.array_equal(narrow.astype(float).round(places), numbers):
+            gaps = np.spacing(np.unique(np.abs(narrow[decimals == places]))).astype(float)
+            if np.log((gaps * 10.0**places).clip(1)).sum() > _NATS_BEYOND_CHANCE:
+                return relative
+    return FLOAT64
 
 
 def _cut(numbers: Floats, whole_digits: int) -> bool:
@@ -137,13 +167,17 @@ def multiples(values: Floats, unit: float, size: Floats | float = 0.0) -> Mask:
     return np.abs(ratio - np.round(ratio)) <= FLOAT64 * np.maximum(np.abs(ratio), size / unit)
 
 
+def _sample(parts: list[Floats]) -> Floats:
+    return np.concatenate([_thinned(part) for part in parts[:: 1 + len(parts) // _SAMPLE]])
+
+
 def _thinned(numbers: Floats) -> Floats:
     if len(numbers) <= _SAMPLE:
         return numbers
     return numbers[np.random.default_rng(0).integers(len(numbers), size=_SAMPLE)]
 
 
-def _digits_and_decimals(numbers: Floats) -> tuple[Ints, Ints]:
+def digits_and_decimals(numbers: Floats) -> tuple[Ints, Ints]:
     spelled = [np.format_float_scientific(abs(number), trim="-").split("e") for number in numbers]
     digits = np.array([len(mantissa.replace(".", "")) for mantissa, _ in spelled])
     return digits, digits - 1 - np.array([int(exponent) for _, exponent in spelled])

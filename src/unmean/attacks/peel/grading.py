@@ -113,7 +113,7 @@ def as_finding(
         grade = "likely"
     # A log may cut digits off, not round them. That cancels in a difference, but not in one sum.
     # A client that casts its sums may have cast its rows, too.
-    margin = 2 if (len(terms) == 1 or errors.cast) and not exact else 1
+    margin = 2 if (len(terms) == 1 or errors.cast or errors.in_steps) and not exact else 1
     bound = np.where(errors.roundoff_only, _ROUNDOFF_MARGIN, margin) * error
     return Finding(
         value, grade, method, party=system.party, terms=terms, error_bound=bound, exact=exact
