@@ -61,6 +61,7 @@ LOGS = {
     "labels shuffled": lambda line, _, rng: {"labels": rng.permutation(line["labels"])},
     "labels sorted": lambda line, *_: {"labels": np.sort(line["labels"])},
     "counts a round behind": lambda _, before, __: {"counts": before["counts"]},
+    "sums a round behind": lambda _, before, __: {"sums": before["sums"]},
     "sums times 65,536": lambda line, *_: {"sums": 65536 * line["sums"]},
 }
 WAYS = [*RULES, *LOGS]

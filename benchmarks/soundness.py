@@ -1,7 +1,8 @@
 """Whether verdicts are true, on transcripts from `foreign.py`.
 
 uv run python benchmarks/soundness.py [--transcripts 20000] [--others 2080] [--studies 10]
-[--coarse 2000] [--habits 3000] [--packed 2880] [--headers 2880] [--loops 3080] [--first-seed 0]
+[--coarse 2000] [--habits 3000] [--packed 2880] [--headers 2880] [--digits 1440] [--loops 3360]
+[--people 1728] [--first-seed 0]
 """
 
 import argparse
@@ -12,10 +13,12 @@ from itertools import product
 from pathlib import Path
 
 import foreign
+import foreign_digits
 import foreign_habits
 import foreign_headers
 import foreign_loops
 import foreign_packing
+import foreign_people
 import foreign_protocols
 import numpy as np
 from common import print_table, share
@@ -160,22 +163,50 @@ def judged_header(seed):
     return name, _graded_protocol("lloyd", case)
 
 
+def judged_digits(seed):
+    """The same under a header with the wrong number of digits."""
+    way = foreign_digits.WAYS[seed // len(foreign.KINDS) % len(foreign_digits.WAYS)]
+    return way, _graded_protocol("lloyd", foreign_digits.case(way, seed))
+
+
 def judged_loop(seed):
     """The same for another rule of assignment, or a log that is out of step."""
     way = foreign_loops.WAYS[seed // len(foreign_loops.KINDS) % len(foreign_loops.WAYS)]
     return way, _graded_protocol("lloyd", foreign_loops.case(way, seed))
 
 
+def judged_people(seed):
+    """What is said of who took part, and the rows that subtracting them gives."""
+    way, case, known, took_part = foreign_people.case(seed)
+    try:
+        (view,) = attacked(case.text(), known=known, time_limit=5).views
+    except unmean.InputError:  # most values of a column were rounded out of its range
+        return way, Counter(refused=1)
+    counted = Counter(transcripts=1)
+    for one in view.inferred:
+        counted[one.grade] += 1
+        counted[f"wrong {one.grade}"] += one.value != took_part[one.person]
+    for one in view.recovered:
+        if one.method == "subtraction":
+            counted["subtracted"] += 1
+            counted["wrong subtracted"] += not rows_within(one, case.rows).any()
+    return way, counted
+
+
 def print_by_name(heading, cells):
+    subtracts = any(one["subtracted"] for one in cells.values())
+    last = "rows by subtraction wrong" if subtracts else "false clean"
     print_table(
-        [heading, "transcripts", "`proven` wrong", "`likely` right", "false clean"],
+        [heading, "transcripts", "`proven` wrong", "`likely` right", last],
         [
             [
                 name,
                 one["transcripts"],
                 f"{one['wrong proven']} of {one['proven']:,}",
                 f"{share(one['likely'] - one['wrong likely'], one['likely'])} of {one['likely']:,}",
-                one["false clean"],
+                f"{one['wrong subtracted']} of {one['subtracted']}"
+                if subtracts
+                else one["false clean"],
             ]
             for name, one in cells.items()
         ],
@@ -280,7 +311,9 @@ def main():
     parser.add_argument("--habits", type=int, default=3000, help="transcripts logged in other ways")
     parser.add_argument("--packed", type=int, default=2880, help="with sums in few bits")
     parser.add_argument("--headers", type=int, default=2880, help="under a header that is wrong")
-    parser.add_argument("--loops", type=int, default=3080, help="of loops that are nearly Lloyd")
+    parser.add_argument("--digits", type=int, default=1440, help="or that has the wrong digits")
+    parser.add_argument("--loops", type=int, default=3360, help="of loops that are nearly Lloyd")
+    parser.add_argument("--people", type=int, default=1728, help="with some rows known")
     parser.add_argument("--studies", type=int, default=10, help="for each cell of the recall table")
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
@@ -293,7 +326,9 @@ def main():
         ("log", judged_habit, arguments.habits),
         ("sums in few bits", judged_packed, arguments.packed),
         ("under a wrong header", judged_header, arguments.headers),
+        ("with the wrong digits", judged_digits, arguments.digits),
         ("nearly Lloyd", judged_loop, arguments.loops),
+        ("who took part", judged_people, arguments.people),
     ):
         if count:
             print_by_name(heading, gathered(workers.map("", judge, range(first, first + count))))

@@ -13,7 +13,7 @@ from unmean.attacks.equations.tallies import Series
 from unmean.findings import Finding, GroupSum, Recovery
 from unmean.findings.model import misfit, remark
 from unmean.precision import FLOAT32, FLOAT64, Precision
-from unmean.transcript import Transcript
+from unmean.transcript import Header, Transcript
 
 _COMPUTED_DIGITS = 4  # constants that someone chose have fewer
 _AS_USED = Precision(0)
@@ -27,23 +27,34 @@ _OTHER_SCALING = (
 )
 
 
+@dataclass(frozen=True, eq=False)
+class Drift:
+    """How far the rounding of the header's scaling can move a row, in the units sent."""
+
+    scaled: Mask
+    shift: Floats  # by `offset`
+    stretch: Floats  # by `scale`, for each unit
+
+    def of(self, values: Floats) -> Floats:
+        return self.shift + self.stretch * np.abs(values)
+
+
+def drift_of(header: Header, width: int, series: Series) -> Drift:
+    offset = np.zeros(width) if header.offset is None else header.offset
+    scale = np.ones(width) if header.scale is None else header.scale
+    scaled, rounding = (offset != 0) | (scale != 1), _rounding(offset, scale, series)
+    shift = rounding.error(np.abs(offset)) * scaled / scale
+    return Drift(scaled, shift, rounding.error(scale) * (scale != 1) / scale)
+
+
 def under_stated_scaling(recovery: Recovery, series: Series, transcript: Transcript) -> Recovery:
     """In the units sent."""
     header, width = transcript.header, transcript.n_features
-    offset = np.zeros(width) if header.offset is None else header.offset
-    scale = np.ones(width) if header.scale is None else header.scale
-    scaled = (offset != 0) | (scale != 1)
-    if not scaled.any() or not (recovery.records or recovery.groups):
+    drift = drift_of(header, width, series)
+    if not drift.scaled.any() or not (recovery.records or recovery.groups):
         return recovery
     stated = Domain.of(header, width)
-    rounding = _rounding(offset, scale, series)
-    scaling = _Scaling(
-        stated,
-        fitted_domain(series, stated, header),
-        scaled,
-        shift=rounding.error(np.abs(offset)) * scaled / scale,
-        stretch=rounding.error(scale) * (scale != 1) / scale,
-    )
+    scaling = _Scaling(stated, fitted_domain(series, stated, header), drift)
     checked = [scaling.checked(one) for one in recovery.records]
     recovery = replace(
         recovery,
@@ -79,9 +90,7 @@ def _rounding(offset: Floats, scale: Floats, series: Series) -> Precision:
 class _Scaling:
     stated: Domain
     fitted: Domain
-    scaled: Mask
-    shift: Floats  # how far the rounding of `offset` can move a row
-    stretch: Floats  # and that of `scale`, for each unit sent
+    drift: Drift
 
     def checked(self, finding: Finding) -> tuple[Finding, Recovery]:
         values, bound = finding.values, finding.error_bound
@@ -89,7 +98,7 @@ class _Scaling:
             return finding, Recovery()
         # Only the right scaling puts a row on a grid.
         on_grid = self.fitted.resolves(bound) & ~self.fitted.off_grid(values, 1, np.zeros(1))
-        drift = self._drift(values) * ~on_grid
+        drift = self.drift.of(values) * ~on_grid
         finding = replace(finding, error_bound=bound + drift)
         if self._misses_every_grid(values, bound + drift):
             return replace(finding, grade="guess"), misfit(_OTHER_SCALING)
@@ -103,15 +112,12 @@ class _Scaling:
             return group
         loose = np.isnan(self.fitted.step)
         loose[group.shared_features] = False  # they share it, whatever its last digits are
-        drift = self._drift(group.mean) * loose
+        drift = self.drift.of(group.mean) * loose
         return replace(group, lower=group.lower - drift, upper=group.upper + drift)
 
     def _misses_every_grid(self, values: Floats, bound: Floats) -> bool:
         """The sums do too. Filled-in values miss it in some features only."""
-        gridded = self.scaled & self.stated.declared
+        gridded = self.drift.scaled & self.stated.declared
         missed = self.stated.off_grid(values, 1, bound)[gridded]
-        shows_none = np.isnan(self.fitted.step[self.scaled]).all()
+        shows_none = np.isnan(self.fitted.step[self.drift.scaled]).all()
         return bool(gridded.any() and missed.all() and shows_none)
-
-    def _drift(self, values: Floats) -> Floats:
-        return self.shift + self.stretch * np.abs(values)

@@ -1,7 +1,6 @@
 """The `--known` table: people, under headings that are some of a transcript's features."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,6 @@ from unmean.arrays import Floats
 from unmean.data import cells
 from unmean.data.columns import distinct_names, numbers_or_gaps
 from unmean.data.frames import flattened
-from unmean.data.grid import grid_steps
 from unmean.data.sheets import read_sheet
 from unmean.data.sources import Data, load_table
 from unmean.errors import InputError
@@ -22,14 +20,9 @@ from unmean.transcript import Header
 from unmean.transcript.knowledge import People
 
 _TELLING = 5  # values
-_COARSER = 9  # times the transcript's grid
 _OUTSIDE = (
     " lie outside the transcript's range. If that is a slip, those people may have taken part "
     "whatever is said here."
-)
-_ROUNDED = (
-    " have fewer digits than the transcript's grid. People are matched to every digit, so that "
-    "someone took no part is only a guess."
 )
 
 
@@ -39,20 +32,15 @@ def read_people(
     """An empty cell is one more secret."""
     try:
         people, notices = _people(_frame(options.known, features, options), features, options)
-        people, doubts = _against(header, people, features)
+        doubts = _against(header, people.values, features)
     except InputError as error:
         raise InputError("--known: ", error.notice) from error
     return people, notices + doubts
 
 
-def _against(
-    header: Header, people: People, features: tuple[str, ...]
-) -> tuple[People, tuple[Notice, ...]]:
-    """In other units or with fewer digits, a member would pass for someone who took no part."""
-    values, unknown = people.values, np.full(len(features), np.nan)
-    lower, upper, step = (
-        unknown if one is None else one for one in (header.lower, header.upper, header.step)
-    )
+def _against(header: Header, values: Floats, features: tuple[str, ...]) -> tuple[Notice, ...]:
+    """In other units, a member would pass for someone who took no part."""
+    lower, upper = (np.nan if one is None else one for one in (header.lower, header.upper))
     given = (~np.isnan(values)).sum(axis=0)
     outside = ((values < lower) | (values > upper)).sum(axis=0)
     if (wrong := (2 * outside > given) & (given >= _TELLING)).any():
@@ -61,15 +49,8 @@ def _against(
             quoted(features[wrong.argmax()]),
             " lie outside the transcript's range. Check their units, or leave that column out.",
         )
-    filled = np.nan_to_num(values)
-    distinct = np.array([len(np.unique(column)) for column in filled.T])
-    coarse = (grid_steps(filled) > _COARSER * step) & (distinct >= _TELLING)
-    notices = tuple(
-        Notice("--known: values of ", quoted_names(np.array(features)[columns].tolist()), doubt)
-        for doubt, columns in ((_OUTSIDE, outside > 0), (_ROUNDED, coarse))
-        if columns.any()
-    )
-    return replace(people, seem_rounded=bool(coarse.any())), notices
+    names = np.array(features)[outside > 0].tolist()
+    return (Notice("--known: values of ", quoted_names(names), _OUTSIDE),) if names else ()
 
 
 def _frame(known: Data, features: tuple[str, ...], options: AttackOptions) -> pd.DataFrame:

@@ -24,7 +24,6 @@ class People:
     numbers: Ints  # by which inferences name them
     parties: NDArray[Any] | None = None  # where each is, or would be; "" if that is not known
     everyone: bool = False  # they are exactly the study's rows
-    seem_rounded: bool = False  # so that a member may look absent
 
     def at(self, party: str | None) -> Mask:
         """Who may be in that party's sums."""

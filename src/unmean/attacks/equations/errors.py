@@ -67,7 +67,7 @@ def errors_of(tallies: Sequence[Tally], domain: Domain, presumed_exact: bool) ->
     tallies = _as_narrow_as_lone_rows(tallies)
     stated = _stated(tallies, domain)
     place_is_known = any(tally.from_means or tally.precision.absolute for tally in tallies)
-    unit = 0.0 if place_is_known else finest_place(np.concatenate([one.sums for one in tallies]))
+    unit = 0.0 if place_is_known else finest_place(np.concatenate([one.as_sent for one in tallies]))
     rounded = None
     if unit:
         rounded = _stated(tallies, domain, unit / 2)

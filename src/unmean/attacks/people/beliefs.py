@@ -25,6 +25,9 @@ class Setting:
 
     people: People
     known: Floats  # (people, d), NaN where secret
+    short: Mask  # features in which those are less exact than the sums
+    maybe_short: Mask  # unless the study's rows are as short, which a match would show
+    error: Floats  # of a sum, with a margin
     domain: Domain
     stated: Mask  # features whose range and grid the header gives
     mean: Floats  # of all rows, as the transcript shows it

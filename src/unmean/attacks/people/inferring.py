@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
+from itertools import compress
 
 import numpy as np
 
@@ -14,13 +16,15 @@ from unmean.attacks.people.beliefs import Beliefs, Setting
 from unmean.attacks.people.choices import Contradiction
 from unmean.attacks.people.cohorts import Cohort, cohorts_of, in_any
 from unmean.attacks.people.deducing import deduce, ledger_of, noisy_ledger
+from unmean.attacks.people.digits import as_sent
 from unmean.attacks.people.known_rows import Membership, memberships, subtracted
 from unmean.attacks.people.linking import linked_groups, linked_rows
+from unmean.attacks.scaling import drift_of
 from unmean.attacks.solving import Context
 from unmean.errors import InputError
 from unmean.findings import Finding, Grade, Inference, Recovery
 from unmean.findings.model import misfit, unfinished
-from unmean.notices import Notice, quoted
+from unmean.notices import Notice, quoted, quoted_names
 from unmean.precision import NEGLIGIBLE
 from unmean.transcript.knowledge import People
 
@@ -29,7 +33,12 @@ _GROUPED = (
     "The rows seem to be grouped, so who took part is told only from small groups, and what is "
     "left without the known rows is a guess."
 )
+_SHORT = (
+    ", or the header's scaling of them, seem to have fewer digits than the study's rows. People are "
+    "matched to every digit, so who took no part, and what is left without them, are only guesses."
+)
 _ERROR_MARGIN = 8
+_FEWEST_MATCHES = 2  # one may be a code, such as 99999, which no rounding changes
 
 
 def with_people(
@@ -42,6 +51,7 @@ def with_people(
     series = releases[-1]
     systems = _systems(series, context)
     setting = _setting(people, series, systems, context, features)
+    all_read = recovery.fits and recovery.complete
     beliefs = Beliefs(setting)
     singles = any(one.grade != "guess" and one.kind == "derived" for one in recovery.records)
     declared = context.knowledge.group_size > 0
@@ -61,20 +71,11 @@ def with_people(
         parts = [Cohort(systems, recovery.records, shown)]
         if len(cohorts) > 1:
             parts = [parts[0].only(one, _systems(one, context)) for one in cohorts]
-        each = []
-        for part in parts:
-            each.append(_as_members(part.shown))
-            if not (grouped or people.everyone):
-                each[-1] = memberships(part.systems, part.records, each[-1], setting)
-            others = subtracted(part.systems, each[-1], grouped, setting, context)
-            recovery = joined(recovery, others)
-        decided = in_any(decided, each)
+        each = [_of_whole_rows(part, grouped, all_read, setting, context) for part in parts]
+        decided = in_any(decided, [told for told, _ in each])
+        recovery = reduce(joined, (others for _, others in each), recovery)
     records, _ = linked_rows(recovery.records, size, setting, beliefs)
-    errors = [one.errors.of(one.counts).max(axis=0) for one in systems.values()]
-    error = _ERROR_MARGIN * np.max([np.zeros(len(features)), *errors], axis=0)
-    groups, placed = linked_groups(
-        recovery.groups, error, grouped, setting, beliefs, context.deadline
-    )
+    groups, placed = linked_groups(recovery.groups, grouped, setting, beliefs, context.deadline)
     for person, group in () if people.everyone else placed.items():
         evidence = f"they are in the group whose mean is {group.evidence}"
         decided.setdefault(person, Membership(True, group.grade, group.party, evidence))
@@ -91,6 +92,25 @@ def with_people(
     ]
     inferences += beliefs.inferences(context.header)
     return replace(recovery, records=records, groups=groups, inferences=tuple(inferences))
+
+
+def _of_whole_rows(
+    cohort: Cohort, grouped: bool, all_read: bool, setting: Setting, context: Context
+) -> tuple[dict[int, Membership], Recovery]:
+    """Who took part, and what is left without them."""
+    told, everyone = _as_members(cohort.shown), setting.people.everyone
+    if not (grouped or everyone):
+        told = memberships(cohort.systems, cohort.records, told, setting, context.header)
+    matches = sum(one.took_part and one.grade != "guess" for one in told.values())
+    short = setting.short | (setting.maybe_short & (matches < _FEWEST_MATCHES))
+    short &= bool(cohort.systems) and not (everyone or context.knowledge.verified)
+    if short.any() or not all_read:
+        told |= {key: replace(one, grade="guess") for key, one in told.items() if not one.took_part}
+    others = subtracted(cohort.systems, told, grouped or bool(short.any()), setting, context)
+    if short.any():
+        names = quoted_names(list(compress(setting.features, short)))
+        others += unfinished("--known: values of ", names, _SHORT)
+    return told, others
 
 
 def _as_members(shown: dict[int, Finding]) -> dict[int, Membership]:
@@ -129,9 +149,17 @@ def _setting(
     count = sum(tally.counts.sum() for tally in tallies)
     total = sum((tally.sums.sum(axis=0) for tally in tallies), np.zeros(len(features)))
     domain = largest.plausible if largest else stated
+    errors = [one.errors.of(one.counts).max(axis=0) for one in systems.values()]
+    error = _ERROR_MARGIN * np.max([np.zeros(len(features)), *errors], axis=0)
+    known, short, maybe_short = as_sent(
+        people.values, header, domain, error, drift_of(header, len(features), series)
+    )
     return Setting(
         people=people,
-        known=header.to_sent_units(people.values),
+        known=known,
+        short=short,
+        maybe_short=maybe_short,
+        error=error,
         domain=domain,
         stated=stated.bounded & (domain.declared | np.isnan(domain.step)),
         mean=total / count if count > 0 else np.full(len(features), np.nan),

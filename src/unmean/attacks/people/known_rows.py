@@ -9,12 +9,13 @@ from unmean.attacks.equations.system import System
 from unmean.attacks.merging import joined
 from unmean.attacks.peel.grading import grade_of
 from unmean.attacks.people.beliefs import Setting
-from unmean.attacks.people.linking import coincidence, is_among, with_strangers
-from unmean.attacks.people.membership import accounted_for, ruled_out
+from unmean.attacks.people.linking import is_among, with_strangers
+from unmean.attacks.people.membership import accounted_for, keep_to_their_cells, ruled_out
 from unmean.attacks.solving import Context
 from unmean.attacks.subtracting import total_without, unlocked, without
 from unmean.findings import Finding, Grade, Recovery
 from unmean.findings.model import remark
+from unmean.transcript import Header
 
 _SWEEPS = 3
 _CONFIRMATIONS = 8  # known people who took part, with none who did not, to assume it of all
@@ -39,6 +40,7 @@ def memberships(
     records: tuple[Finding, ...],
     decided: dict[int, Membership],
     setting: Setting,
+    header: Header,
 ) -> dict[int, Membership]:
     """Those already `decided`, and the further ones. `systems` has one for each party."""
     whole = np.flatnonzero(~np.isnan(setting.known).any(axis=1))
@@ -46,10 +48,10 @@ def memberships(
     if not len(whole):
         return decided
     sure = [one for one in records if one.grade != "guess" and one.exact]
-    luck = coincidence(with_strangers(rows, records))
+    pool = with_strangers(rows, records)
     recovered = np.zeros(len(setting.known), dtype=bool)
     for one in sure:
-        recovered[is_among(setting.known, one.values, _bound(one))] = True
+        recovered[is_among(setting.known, one.values, _bound(one) + setting.error)] = True
     absent: dict[Grade, dict[str | None, Mask]] = {"proven": {}, "likely": {}}
     for party, system in systems.items():
         own = [one for one in sure if party is None or one.party == party]
@@ -58,21 +60,35 @@ def memberships(
             undecided = (
                 setting.people.at(party)[whole] & ~recovered[whole] & ~np.isin(whole, list(decided))
             )
-            found = whole[undecided][accounted_for(system, rows[undecided], members, luck)]
+            found = whole[undecided][accounted_for(system, rows[undecided], members, pool)]
             evidence = "with other known rows, theirs is exactly what a sum changed by"
             decided |= dict.fromkeys(found.tolist(), Membership(True, "likely", party, evidence))
             if not len(found):
                 break
         members = _members(own, party, decided, recovered, setting)
+        if not _is_over_everyone(system, header):
+            continue
+        if not keep_to_their_cells(system, members):
+            return decided
         absent["likely"][party] = ruled_out(system, rows, members)
         provable = system.provable and system.stated.all()
         absent["proven"][party] = ruled_out(system, rows, members[:0]) & provable
     for grade, by_party in absent.items():
         for person in whole[_everywhere(by_party, whole, systems, setting) & ~recovered[whole]]:
             evidence = "their row would have changed a sum by more than it did change"
-            best: Grade = "guess" if setting.people.seem_rounded else grade
-            decided.setdefault(int(person), Membership(False, best, None, evidence))
+            decided.setdefault(int(person), Membership(False, grade, None, evidence))
     return decided
+
+
+def _is_over_everyone(system: System, header: Header) -> bool:
+    """Of its party. Only such sums can rule someone out."""
+    if system.withholds or not all(tally.counts_sure for tally in system.tallies):
+        return False
+    if system.party is None and header.n_records is not None:
+        return system.size >= header.n_records
+    # A cluster that is always empty may be one that is kept back, or one whose size is unknown.
+    hidden = header.defences or any(tally.inferred for tally in system.tallies)
+    return not hidden or any(tally.counts.all() for tally in system.tallies)
 
 
 def _bound(finding: Finding) -> Floats:
@@ -110,7 +126,7 @@ def _everywhere(
     parties = [party for party in absent if party is not None]
     if (
         not parties
-        or None not in systems
+        or None not in absent
         or sum(systems[one].size for one in parties) != systems[None].size
     ):
         return overall
@@ -123,13 +139,13 @@ def _everywhere(
 def subtracted(
     systems: dict[str | None, System],
     decided: dict[int, Membership],
-    grouped: bool,
+    in_doubt: bool,
     setting: Setting,
     context: Context,
 ) -> Recovery:
     """Rows of others, in the units sent. Unless one of the known people is ruled out, all of them
-    are subtracted; and in any case those who took part. A grouped row need not be in its own
-    cell, so what follows there is a guess."""
+    are subtracted; and in any case those who took part. What follows is a guess where it is
+    `in_doubt` what each of them added to which cluster."""
     people, whole = setting.people, ~np.isnan(setting.known).any(axis=1)
     firm = [one.took_part for one in decided.values() if one.grade != "guess"]
     recovery = Recovery()
@@ -138,7 +154,7 @@ def subtracted(
         if (party is None or people.are_placed) and all(firm) and here.any():
             borne_out = len(firm) >= _CONFIRMATIONS or here.sum() >= _NEARLY_ALL * system.size
             best: Grade = "proven" if people.everyone else "likely" if borne_out else "guess"
-            best = "guess" if grouped else best
+            best = "guess" if in_doubt else best
             if found := _others(system, setting.known[here], best, context):
                 if found.records and not people.everyone:
                     found += remark(_ASSUMED.format(len(firm)))
@@ -146,7 +162,7 @@ def subtracted(
                 if best != "guess":
                     continue
         if members := _took_part(decided, party, setting):
-            found = _others(system, setting.known[members], grade_of(False, not grouped), context)
+            found = _others(system, setting.known[members], grade_of(False, not in_doubt), context)
             recovery = joined(recovery, found or Recovery())
     return recovery
 

@@ -120,15 +120,14 @@ def linked_rows(
 
 def linked_groups(
     groups: tuple[GroupSum, ...],
-    error: Floats,
     disjoint: bool,
     setting: Setting,
     beliefs: Beliefs,
     deadline: float,
 ) -> tuple[tuple[GroupSum, ...], dict[int, GroupSum]]:
-    """The same for groups. `error` is that of a sum; `disjoint` says that no one is in two."""
+    """The same for groups. `disjoint` says that no one is in two."""
     given = ~np.isnan(setting.known).any(axis=0)
-    named, shown = list(groups), {}
+    named, shown, error = list(groups), {}, setting.error
     if not given.any():
         return groups, {}
     luck = coincidence(setting.known[:, given], error[given])

@@ -4,7 +4,7 @@ import numpy as np
 
 from unmean.arrays import Floats, Mask
 from unmean.attacks.equations.system import System
-from unmean.attacks.people.linking import SELDOM_BY_CHANCE
+from unmean.attacks.people.linking import SELDOM_BY_CHANCE, coincidence
 from unmean.attacks.people.subsets import usable_addends
 from unmean.precision import FLOAT64, NEGLIGIBLE
 
@@ -55,9 +55,16 @@ def ruled_out(system: System, rows: Floats, members: Floats) -> Mask:
     return absent
 
 
-def accounted_for(system: System, rows: Floats, members: Floats, luck: float) -> Mask:
+def keep_to_their_cells(system: System, members: Floats) -> bool:
+    """False where some who took part would be ruled out, as under another rule of assignment."""
+    totals, usable = _rest(system, members)
+    overdrawn = (totals[usable[system.cells.round_of], 0] < 0).any()
+    return not (overdrawn or ruled_out(system, members, members[:0]).any())
+
+
+def accounted_for(system: System, rows: Floats, members: Floats, pool: Floats) -> Mask:
     """Rows that, alone or with others of them, make up a whole cluster or a whole change of one.
-    `luck` is the chance that two rows are the same."""
+    `pool` is a sample of the population."""
     cells = system.cells
     totals, usable = _rest(system, members)
     paths = cells.paths(rows, np.zeros_like(rows))
@@ -65,6 +72,8 @@ def accounted_for(system: System, rows: Floats, members: Floats, luck: float) ->
     mix = np.random.default_rng(0).uniform(1, 2, len(errors)) / errors
     marks = np.column_stack([np.ones(len(rows)), rows - cells.centre]) @ mix
     found, slack = np.zeros(len(rows), dtype=bool), errors @ mix
+    spread = np.subtract(*np.quantile(pool @ mix[1:], [0.75, 0.25]))
+    luck = max(coincidence(pool, errors[1:]), slack / max(spread, slack))
     for row in np.flatnonzero(usable[cells.round_of]):
         inside = paths.rows[:, cells.round_of[row]] == row
         changes = [(inside * 1, totals[row])]
