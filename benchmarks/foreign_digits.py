@@ -25,9 +25,9 @@ WAYS = [*SCALINGS, *MESSAGES]
 
 def standardized(rows, spelled):
     """The rows as sent, and the header's words for that."""
-    offset, scale = rows.mean(axis=0), np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), 1)
-    stated = np.where(spelled(scale) > 0, spelled(scale), scale)
-    return (rows - offset) / scale, {"offset": spelled(offset), "scale": stated}
+    offset, scale = rows.mean(axis=0), rows.std(axis=0)
+    scale = np.where(scale > 0.005, scale, 1)  # one that is rounded to 0 would be refused
+    return (rows - offset) / scale, {"offset": spelled(offset), "scale": spelled(scale)}
 
 
 def respell(made, spelled):

@@ -7,21 +7,11 @@ import foreign_loops
 import numpy as np
 import pytest
 import soundness
-
-ROWS = np.random.default_rng(0).lognormal(0, 0.5, (150, 6))
-
-
-def _study(view, seed=1):
-    return foreign.study("", view, np.random.default_rng(seed), ROWS, [None], [4], ranged=False)
-
-
-def _attacked(case):
-    result = soundness.attacked(case.text())
-    return soundness.graded(result, case.rows), result, " ".join(result.views[0].notes)
+from outside import ROWS, attacked, study
 
 
 def test_no_verdict_is_false_in_any_of_the_loops():
-    counted = sum((soundness.judged_loop(seed)[1] for seed in range(0, 154, 3)), Counter())
+    counted = sum((soundness.judged_loop(seed)[1] for seed in range(0, 168, 3)), Counter())
     assert min(counted["proven"], counted["likely"]) > 10
     assert counted["wrong proven"] == counted["false clean"] == 0
     assert counted["wrong likely"] <= 0.01 * counted["likely"]
@@ -40,30 +30,30 @@ def test_a_row_that_only_the_cells_refute_is_a_guess(way, seed):
 
 @pytest.mark.parametrize("reorder", [np.random.default_rng(0).permutation, np.sort])
 def test_labels_that_change_their_order_are_set_aside(reorder):
-    case = _study("labels")
+    case = study("labels")
     for line in case.lines:
         line["labels"] = reorder(line["labels"])
-    counted, _, notes = _attacked(case)
-    assert counted == _attacked(_study("totals"))[0] and counted["likely"] > 0
+    counted, _, notes = attacked(case)
+    assert counted == attacked(study("totals"))[0] and counted["likely"] > 0
     assert "change their order" in notes
 
 
 @pytest.mark.parametrize("rounds", [3, 100])
 def test_shuffled_labels_decide_nothing_in_a_run_that_was_stopped_early(rounds):
-    case, rng = _study("labels"), np.random.default_rng(0)
+    case, rng = study("labels"), np.random.default_rng(0)
     case.lines = [line | {"labels": rng.permutation(line["labels"])} for line in case.lines]
     case.lines, case.members = case.lines[:-1][-rounds:], case.members[:-1][-rounds:]
-    counted, _, _ = _attacked(case)
+    counted, _, _ = attacked(case)
     assert counted["likely"] > 0 == counted["wrong proven"] == counted["wrong likely"]
 
 
 @pytest.mark.parametrize("view", ["clients", "totals"])
 @pytest.mark.parametrize("field", ["sums", "counts"])
 def test_sums_that_the_server_divides_by_other_counts_are_set_aside(view, field):
-    case = _study(view)
+    case = study(view)
     for line in case.lines:
         line[field] = 256 * line[field]
-    counted, _, notes = _attacked(case)
+    counted, _, notes = attacked(case)
     assert "sums over other counts" in notes
     assert counted["likely"] > 0 == counted["wrong likely"] == counted["wrong proven"]
 
@@ -77,12 +67,12 @@ def test_sums_that_the_server_divides_by_other_counts_are_set_aside(view, field)
     ],
 )
 def test_a_server_with_an_update_of_its_own_is_not_suspected(update):
-    case, centroids = _study("totals"), (ROWS[:3] + ROWS[3:6]) / 2
+    case, centroids = study("totals"), (ROWS[:3] + ROWS[3:6]) / 2
     for line in case.lines:
         member = foreign.nearest(ROWS, centroids, []) == np.arange(3)[:, None]
         line |= {"centroids": centroids, "counts": member.sum(axis=1), "sums": member @ ROWS}
         centroids = update(centroids, line["counts"][:, None], line["sums"])
-    assert "other counts" not in _attacked(case)[2]
+    assert "other counts" not in attacked(case)[2]
 
 
 def test_rows_that_shuffled_labels_give_by_chance_are_guesses():
@@ -90,7 +80,7 @@ def test_rows_that_shuffled_labels_give_by_chance_are_guesses():
     case = foreign.study("", "labels", rng, rows, [None], [4] * 8, ranged=False)
     firsts = [line for line in case.lines if line["round"] == 0]
     case.lines = [line | {"labels": rng.permutation(line["labels"])} for line in firsts]
-    counted, _, notes = _attacked(case)
+    counted, _, notes = attacked(case)
     assert "all of those rows are guesses" in notes
     assert counted["wrong proven"] == counted["wrong likely"] == 0
 
@@ -100,7 +90,7 @@ def test_labels_of_runs_that_each_shuffle_the_rows_once_give_no_false_row():
     case = foreign.study("", "labels", rng, ROWS[:60], [None], [4] * 6, ranged=False)
     orders = [rng.permutation(60) for _ in range(6)]
     case.lines = [line | {"labels": line["labels"][orders[line["run"]]]} for line in case.lines]
-    counted, result, _ = _attacked(case)
+    counted, result, _ = attacked(case)
     assert result.leaks and counted["wrong proven"] == counted["wrong likely"] == 0
 
 
@@ -108,5 +98,27 @@ def test_labels_of_runs_that_each_shuffle_the_rows_once_give_no_false_row():
     ("way", "seed"), [("clusters of capped size", 1302408), ("a weighted distance", 1302778)]
 )
 def test_cells_that_one_client_breaks_prove_nothing_of_another(way, seed):
-    counted, _, notes = _attacked(foreign_loops.case(way, seed))
+    counted, _, notes = attacked(foreign_loops.case(way, seed))
     assert "do not come from the nearest" in notes and counted["wrong proven"] == 0
+
+
+@pytest.mark.parametrize("seed", [53, 124, 186, 479])
+def test_sums_that_are_logged_a_round_late_are_set_aside(seed):
+    counted, result, notes = attacked(foreign_loops.case("sums a round behind", seed))
+    assert "those of the round before" in notes and not result.is_clean
+    assert counted["wrong proven"] == counted["wrong likely"] == 0
+
+
+def test_scaled_sums_of_one_feature_are_set_aside():
+    case = study("totals", ROWS[:, :1])
+    case.lines = [line | {"sums": 256 * line["sums"]} for line in case.lines]
+    counted, _, notes = attacked(case)
+    assert "sums over other counts" in notes and counted["wrong proven"] == 0
+
+
+@pytest.mark.parametrize(("n_records", "noticed"), [(150, True), (300, False)])
+def test_rows_that_are_counted_twice_show_against_n_records(n_records, noticed):
+    case = study("totals", header={"n_records": n_records})
+    for line in case.lines:
+        line |= {"counts": 2 * line["counts"], "sums": 2 * line["sums"]}
+    assert ("each row 2 times" in attacked(case)[2]) == noticed

@@ -117,7 +117,7 @@ def test_each_recovered_row_of_a_known_person_is_linked(people, recorded):
 def test_rounded_values_do_not_make_members_absent(people, recorded):
     result = unmean.attack(recorded(people), known=people.round(1))
     assert not any(one.value is False for one in result.views[0].inferred)
-    assert "fewer digits" in " ".join(result.notices)
+    assert "fewer digits" in " ".join(result.views[0].notes)
 
 
 def test_membership_is_told_rightly_or_not_at_all(people, recorded):

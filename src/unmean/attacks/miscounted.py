@@ -15,21 +15,20 @@ _VANISHING = 1e-30  # smaller numbers count as zero, since their squares and quo
 _FEWEST_DIVISORS = 3
 _ASIDE = "Not attacked: `counts` and `sums`, since "
 
+Steps = list[tuple[Message, Message]]  # each round's totals, and the next one's
 
-def why_miscounted(transcript: Transcript) -> str | None:
-    runs = [[one.overall for one in rounds] for rounds in runs_of(transcript).values()]
-    steps = [pair for lines in runs for pair in pairwise(lines)]
+
+def why_miscounted(logged: Transcript, transcript: Transcript) -> str | None:
+    """In `transcript`, a blanked cluster has a count of 0. The server may divide by either."""
+    steps = _steps(logged)
     if _sums_are_late(steps):
         return f"{_ASIDE}the sums seem to be those of the round before."
-    if _divides_by_other_counts(steps):
+    if _divides_by_other_counts(steps) and _divides_by_other_counts(_steps(transcript)):
         return (
             f"{_ASIDE}the next centroids are those sums over other counts. Are the sums scaled or "
             "weighted, or the counts another round's?"
         )
-    totals = (line.counts.sum() for lines in runs for line in lines if line.counts is not None)
-    times = max(totals, default=0) / (transcript.header.n_records or np.inf)
-    counts = (line.counts for line in transcript.messages if line.counts is not None)
-    if times > 1 and not times % 1 and not any((one % times).any() for one in counts):
+    if (times := _times_counted(transcript)) > 1:
         return (
             f"{_ASIDE}they seem to hold each row {times:.0f} times: every count is a multiple of "
             f"that, and they add up to {times:.0f} times `n_records`."
@@ -37,15 +36,29 @@ def why_miscounted(transcript: Transcript) -> str | None:
     return None
 
 
-def _sums_are_late(steps: list[tuple[Message, Message]]) -> bool:
+def _steps(transcript: Transcript) -> Steps:
+    runs = runs_of(transcript).values()
+    return [(one.overall, later.overall) for rounds in runs for one, later in pairwise(rounds)]
+
+
+def _times_counted(transcript: Transcript) -> float:
+    """The multiple of `n_records` that the counts add up to, if each is a multiple of it too."""
+    totals = (one.overall.counts for rounds in runs_of(transcript).values() for one in rounds)
+    most = max((one.sum() for one in totals if one is not None), default=0)
+    times = most / (transcript.header.n_records or np.inf)
+    if times < 1 or times % 1:
+        return 1
+    counts = (line.counts for line in transcript.messages if line.counts is not None)
+    return 1 if any((one % times).any() for one in counts) else float(times)
+
+
+def _sums_are_late(steps: Steps) -> bool:
     """Every line's sums are its own centroids times the counts before, though those changed."""
     changed = False
     for one, later in steps:
         if one.counts is None or later.counts is None or later.sums is None:
             continue
-        if later.centroids is None or not len(one.counts) == len(later.counts) == len(
-            later.centroids
-        ):
+        if later.centroids is None or {len(one.counts), len(later.centroids)} != {len(later.sums)}:
             return False
         late = one.counts[:, None] * np.nan_to_num(later.centroids)
         if (np.abs(later.sums - late) > _PARALLEL * np.abs(late).max(axis=0)).any():
@@ -54,7 +67,7 @@ def _sums_are_late(steps: list[tuple[Message, Message]]) -> bool:
     return changed
 
 
-def _divides_by_other_counts(steps: list[tuple[Message, Message]]) -> bool:
+def _divides_by_other_counts(steps: Steps) -> bool:
     """Every sum points exactly at the next centroid, but is not its count times as long. A server
     may add something to all counts, or give all centroids one length."""
     outcomes = [

@@ -69,8 +69,7 @@ def without_misnamed(logged: Transcript) -> tuple[Transcript, Recovery]:
     if _logs_new_centroids(transcript):
         lines = tuple(replace(line, centroids=None) for line in transcript.messages)
         return replace(transcript, messages=lines), remarks + misfit(_NEW_CENTROIDS)
-    # Taking a blanked cluster for kept back changes its count, so both must show it.
-    if (why := why_miscounted(transcript)) and why_miscounted(logged):
+    if why := why_miscounted(logged, transcript):
         lines = tuple(map(_without_outcome, transcript.messages))
         return replace(transcript, messages=lines), remarks + misfit(why)
     return transcript, remarks

@@ -22,7 +22,7 @@ _ROUNDED = (
     "their digits, the rows may come out exactly."
 )
 _OTHER_SCALING = (
-    "Some findings miss the stated grid in every feature, and are listed as guesses. Are `offset` "
+    "Some findings miss the stated grid in most features, and are listed as guesses. Are `offset` "
     "and `scale` the ones that the run used?"
 )
 
@@ -43,7 +43,7 @@ def drift_of(header: Header, width: int, series: Series) -> Drift:
     offset = np.zeros(width) if header.offset is None else header.offset
     scale = np.ones(width) if header.scale is None else header.scale
     scaled, rounding = (offset != 0) | (scale != 1), _rounding(offset, scale, series)
-    shift = rounding.error(np.abs(offset)) * scaled / scale
+    shift = rounding.error(np.abs(offset)) * offset.any() / scale
     return Drift(scaled, shift, rounding.error(scale) * (scale != 1) / scale)
 
 
@@ -83,7 +83,9 @@ def _rounding(offset: Floats, scale: Floats, series: Series) -> Precision:
             return rounding
         if (missed * scale <= n * rounding.error(np.abs(offset))).all():
             return _AS_USED
-    return rounding if np.median(digits) >= _COMPUTED_DIGITS else _AS_USED
+    parts = np.split(digits, [np.count_nonzero(offset)])  # a mean may end early, as one of 100 does
+    computed = any(np.median(part) >= _COMPUTED_DIGITS for part in parts if part.size)
+    return rounding if computed else _AS_USED
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,11 +98,11 @@ class _Scaling:
         values, bound = finding.values, finding.error_bound
         if bound is None or finding.grade == "guess":
             return finding, Recovery()
-        # Only the right scaling puts a row on a grid.
-        on_grid = self.fitted.resolves(bound) & ~self.fitted.off_grid(values, 1, np.zeros(1))
-        drift = self.drift.of(values) * ~on_grid
+        # Only the right scaling puts a row on a grid, unless that is as fine as its own digits.
+        drift = self.drift.of(values)
+        drift *= self.fitted.off_grid(values, 1, np.zeros(1)) | ~self.fitted.resolves(bound + drift)
         finding = replace(finding, error_bound=bound + drift)
-        if self._misses_every_grid(values, bound + drift):
+        if self._misses_the_grid(values, bound + drift):
             return replace(finding, grade="guess"), misfit(_OTHER_SCALING)
         roundoff = 2 * FLOAT32 * (1 + np.abs(values) + np.abs(self.stated.origin))
         if (drift > np.maximum(bound, roundoff)).any():
@@ -115,9 +117,9 @@ class _Scaling:
         drift = self.drift.of(group.mean) * loose
         return replace(group, lower=group.lower - drift, upper=group.upper + drift)
 
-    def _misses_every_grid(self, values: Floats, bound: Floats) -> bool:
-        """The sums do too. Filled-in values miss it in some features only."""
+    def _misses_the_grid(self, values: Floats, bound: Floats) -> bool:
+        """The sums miss it in all features. A row with filled-in values does in a few only."""
         gridded = self.drift.scaled & self.stated.declared
         missed = self.stated.off_grid(values, 1, bound)[gridded]
         shows_none = np.isnan(self.fitted.step[self.drift.scaled]).all()
-        return bool(gridded.any() and missed.all() and shows_none)
+        return bool(2 * missed.sum() > len(missed) and shows_none)

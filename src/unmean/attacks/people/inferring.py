@@ -34,8 +34,8 @@ _GROUPED = (
     "left without the known rows is a guess."
 )
 _SHORT = (
-    ", or the header's scaling of them, seem to have fewer digits than the study's rows. People are "
-    "matched to every digit, so who took no part, and what is left without them, are only guesses."
+    ", or the header's scaling of them, seem to have fewer digits than the study's rows. People "
+    "are matched to every digit, so absences and the rows left by subtraction are guesses."
 )
 _ERROR_MARGIN = 8
 _FEWEST_MATCHES = 2  # one may be a code, such as 99999, which no rounding changes
@@ -51,7 +51,6 @@ def with_people(
     series = releases[-1]
     systems = _systems(series, context)
     setting = _setting(people, series, systems, context, features)
-    all_read = recovery.fits and recovery.complete
     beliefs = Beliefs(setting)
     singles = any(one.grade != "guess" and one.kind == "derived" for one in recovery.records)
     declared = context.knowledge.group_size > 0
@@ -64,6 +63,7 @@ def with_people(
     shown = {} if people.everyone else linked_rows(recovery.records, size, setting, beliefs)[1]
     decided = _as_members(shown)
     if not np.isnan(setting.known).any(axis=1).all():
+        fits, complete = recovery.fits, recovery.complete
         if grouped and not people.everyone:
             recovery += unfinished(_GROUPED)
         steady = people.everyone or context.knowledge.verified  # no row leaves a simulation
@@ -71,7 +71,10 @@ def with_people(
         parts = [Cohort(systems, recovery.records, shown)]
         if len(cohorts) > 1:
             parts = [parts[0].only(one, _systems(one, context)) for one in cohorts]
-        each = [_of_whole_rows(part, grouped, all_read, setting, context) for part in parts]
+            fits = all(context.systems(some)[1].fits for one in cohorts for some in one.values())
+        each = [
+            _of_whole_rows(part, grouped, fits and complete, setting, context) for part in parts
+        ]
         decided = in_any(decided, [told for told, _ in each])
         recovery = reduce(joined, (others for _, others in each), recovery)
     records, _ = linked_rows(recovery.records, size, setting, beliefs)
