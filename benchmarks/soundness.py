@@ -2,7 +2,7 @@
 
 uv run python benchmarks/soundness.py [--transcripts 20000] [--others 2080] [--studies 10]
 [--coarse 2000] [--habits 3000] [--packed 2880] [--headers 2880] [--digits 1440] [--loops 3360]
-[--people 1728] [--first-seed 0]
+[--people 1728] [--groups 1800] [--first-seed 0]
 """
 
 import argparse
@@ -14,6 +14,7 @@ from pathlib import Path
 
 import foreign
 import foreign_digits
+import foreign_groups
 import foreign_habits
 import foreign_headers
 import foreign_loops
@@ -38,6 +39,7 @@ CHANGES = {
     "refuted": "a verdict turns clean, all its findings being false,",
     "leak lost": "LEAK gives way to another verdict",
 }
+FURTHER = ("false clean", "subtracted", "wrong subtracted")
 DECLARED = ("group:2", "group:3", "round:0", "round:2", "dp:1", "min-size:5", "final-only")
 SOFT = ("fuzzy", "mixture")
 OTHERS = (*foreign_protocols.HARD, *foreign_protocols.BLURS, *SOFT)
@@ -193,20 +195,34 @@ def judged_people(seed):
     return way, counted
 
 
+def judged_groups(seed):
+    """Whether each group is one, with all its members inside its bounds."""
+    way = list(foreign_groups.WAYS)[seed // len(foreign.KINDS) % len(foreign_groups.WAYS)]
+    case, counted = foreign_groups.WAYS[way](seed), Counter(transcripts=1)
+    for group in attacked(case.text(), time_limit=5).views[0].groups:
+        if group.grade != "guess":
+            rows = foreign_groups.members(case, group)
+            counted[group.grade] += 1
+            counted[f"wrong {group.grade}"] += rows is None or not _are_within(group, rows)
+    return way, counted
+
+
+def _are_within(group, rows):
+    slack = 1e-6 * (1 + np.abs(rows))
+    return ((rows + slack >= group.lower) & (rows - slack <= group.upper)).all()
+
+
 def print_by_name(heading, cells):
-    subtracts = any(one["subtracted"] for one in cells.values())
-    last = "rows by subtraction wrong" if subtracts else "false clean"
+    further = [key for key in FURTHER if any(key in one for one in cells.values())]
     print_table(
-        [heading, "transcripts", "`proven` wrong", "`likely` right", last],
+        [heading, "transcripts", "`proven` wrong", "`likely` right", *further],
         [
             [
                 name,
                 one["transcripts"],
                 f"{one['wrong proven']} of {one['proven']:,}",
                 f"{share(one['likely'] - one['wrong likely'], one['likely'])} of {one['likely']:,}",
-                f"{one['wrong subtracted']} of {one['subtracted']}"
-                if subtracts
-                else one["false clean"],
+                *(one[key] for key in further),
             ]
             for name, one in cells.items()
         ],
@@ -314,6 +330,7 @@ def main():
     parser.add_argument("--digits", type=int, default=1440, help="or that has the wrong digits")
     parser.add_argument("--loops", type=int, default=3360, help="of loops that are nearly Lloyd")
     parser.add_argument("--people", type=int, default=1728, help="with some rows known")
+    parser.add_argument("--groups", type=int, default=1800, help="whose small groups are checked")
     parser.add_argument("--studies", type=int, default=10, help="for each cell of the recall table")
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
@@ -329,6 +346,7 @@ def main():
         ("with the wrong digits", judged_digits, arguments.digits),
         ("nearly Lloyd", judged_loop, arguments.loops),
         ("who took part", judged_people, arguments.people),
+        ("small groups", judged_groups, arguments.groups),
     ):
         if count:
             print_by_name(heading, gathered(workers.map("", judge, range(first, first + count))))

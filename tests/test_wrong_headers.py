@@ -41,6 +41,18 @@ def test_labels_give_a_row_outside_the_range_as_it_is(seed):
     assert counted["wrong proven"] == 0
 
 
+def test_a_secret_outside_the_range_is_told_as_it_is():
+    _, case = foreign_headers.case(237)
+    values = np.array([one.values for one in attacked(case)[1].views[0].recovered])
+    outside = (values < case.header["lower"] - 1e-6) | (values > case.header["upper"] + 1e-6)
+    row, column = np.argwhere(outside)[0]
+    known = np.where(np.arange(values.shape[1]) == column, np.nan, values[[row]])
+    known = np.vstack([known, np.where(np.isnan(known), np.nan, case.rows + 0.5)])
+    told = attacked(case, known=known)[1].views[0].inferences
+    (secret,) = (one.value for one in told if one.feature and one.person == 0)
+    assert secret == pytest.approx(values[row, column])
+
+
 def test_filled_in_values_and_codes_are_not_said_to_be_noise():
     filled, coded = ROWS.round(1), ROWS.round(1)
     filled[:9, 0], coded[:9, 0] = filled[9:, 0].mean(), -99

@@ -77,7 +77,10 @@ def of_hard_clusters(transcript: Transcript, context: Context) -> tuple[Recovery
     recovery, unused = joined(recovery, found), unused + left
     domain = shown_domain(series, transcript)
     recovery = joined(recovery, raw_centroids(transcript, domain, precisions.of("centroids")))
-    recovery = joined(recovery, small_clusters(series, transcript.header, knowledge))
+    small = small_clusters(
+        series, transcript.header, knowledge, sampled=context.is_sampled, fits=recovery.fits
+    )
+    recovery = joined(recovery, small)
     for reason in Unused:
         if unused[reason]:
             recovery += unfinished(f"Not attacked: {unused[reason]:,} line(s) {reason.value}")

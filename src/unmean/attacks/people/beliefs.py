@@ -72,7 +72,10 @@ class Beliefs:
 
     def _on_grid(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
         domain = self._setting.domain
-        lower, upper = np.maximum(lower, domain.lower), np.minimum(upper, domain.upper)
+        inside = (upper >= domain.lower - SAME) & (lower <= domain.upper + SAME)  # or it is refuted
+        lower, upper = (
+            np.where(inside, end.clip(domain.lower, domain.upper), end) for end in (lower, upper)
+        )
         first = np.ceil((lower - domain.origin) / domain.step - GRID_SLACK)
         last = np.floor((upper - domain.origin) / domain.step + GRID_SLACK)
         fits = first <= last

@@ -219,7 +219,8 @@ def _deduced(
                 )
             except Contradiction:
                 if not grouped:
-                    remarks += _contradiction(party, knowledge.verified or not sure)
+                    exact = sure and system.errors.roundoff_only.all()
+                    remarks += _contradiction(party, knowledge.verified or not exact)
             else:
                 if grouped:
                     remarks += unfinished(
@@ -246,7 +247,8 @@ def _adds_up(system: System, persons: Ints, setting: Setting, context: Context) 
     if len(persons) != system.size:
         if len(persons) > system.size and system.party is not None and not full.counts.all():
             return system.withholds  # its smallest clusters may be kept back in every round
-        if context.knowledge.verified or (len(persons) > system.size and context.header.defences):
+        may_lack = context.header.defences or any(one.inferred for one in system.tallies)
+        if context.knowledge.verified or (len(persons) > system.size and may_lack):
             return False
         raise InputError(
             _NOT_EVERYONE,
