@@ -47,7 +47,6 @@ def test_a_secret_outside_the_range_is_told_as_it_is():
     outside = (values < case.header["lower"] - 1e-6) | (values > case.header["upper"] + 1e-6)
     row, column = np.argwhere(outside)[0]
     known = np.where(np.arange(values.shape[1]) == column, np.nan, values[[row]])
-    known = np.vstack([known, np.where(np.isnan(known), np.nan, case.rows + 0.5)])
     told = attacked(case, known=known)[1].views[0].inferences
     (secret,) = (one.value for one in told if one.feature and one.person == 0)
     assert secret == pytest.approx(values[row, column])

@@ -59,7 +59,7 @@ def _frame(known: Data, features: tuple[str, ...], options: AttackOptions) -> pd
     if isinstance(known, str | os.PathLike) and Path(known).suffix.lower() not in (".npy", ".npz"):
         return read_sheet(Path(known), TableOptions(decimal=options.decimal)).frame
     is_table = isinstance(known, np.ndarray) and known.ndim == 2  # whose gaps are secrets
-    values = np.asarray(known) if is_table else load_table(known).values
+    values = np.asanyarray(known) if is_table else load_table(known).values
     if values.shape[1] != len(features):
         raise InputError(f"an array has no headings, so it needs all {len(features)} features.")
     return pd.DataFrame(values, columns=features)
