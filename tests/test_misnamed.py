@@ -77,6 +77,12 @@ def test_one_sender_that_blanks_its_sums_puts_the_zeros_of_all_in_doubt():
     assert findings and are_rows([one for one in findings if one.grade == "proven"], made.rows)
 
 
+def test_a_blanked_row_that_never_moves_is_no_row_of_zeros():
+    _, made = foreign_habits.case(1502570)
+    result = seen(made)
+    assert "a sum of zeros" in " ".join(result.notes) and are_rows(result.leaked, made.rows)
+
+
 def test_a_true_row_of_zeros_is_read(write_lines):
     line = {"round": 0, "centroids": [[0.1, 0.1], [5, 5]], "counts": [1, 9]}
     path = write_lines([line | {"sums": [[0, 0], [317 / 7, 325 / 7]]}])

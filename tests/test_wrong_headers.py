@@ -135,6 +135,12 @@ def test_a_rounded_scaling_is_allowed_for_where_some_of_its_numbers_end_early(se
     assert counted["wrong likely"] == counted["wrong proven"] == 0
 
 
+@pytest.mark.parametrize("seed", [1500030, 1500555])
+def test_a_scaling_of_three_digits_is_doubted_where_no_total_can_tell(seed):
+    _, counted = soundness.judged_digits(seed)
+    assert counted["likely"] > 0 == counted["wrong likely"] == counted["exact"]
+
+
 def test_a_short_scaling_that_was_really_used_leaves_rows_exact():
     offset, scale = ROWS.mean(axis=0).round(4), ROWS.std(axis=0).round(4)
     case = study("totals", (ROWS - offset) / scale, {"offset": offset, "scale": scale})

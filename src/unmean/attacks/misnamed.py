@@ -164,11 +164,14 @@ def _meant(runs: list[_Run], field: str, spread: float) -> str | None:
 
 def _blanks(run: _Run, field: str) -> bool:
     """Rows may be zero by nature, but then their total is steady; and outside a table of whole
-    numbers, it takes a cell that holds zero."""
+    numbers, it takes a cell that holds zero. Among signed fractions, zeros in just the smallest
+    clusters are no accident."""
     if not run.zeros.any():
         return False
     if not np.ptp(run.counts.sum(axis=1)) and _spread([run], _AS_NAMED[field]) > _UNSTEADY:
         return True
+    sums, counts = _AS_NAMED[field](run).round(6), run.counts[..., 0]
     distances = np.linalg.norm(run.centroids, axis=2)
     outside = distances > distances.min(axis=1, keepdims=True)
-    return bool((run.zeros & outside).any() and (_AS_NAMED[field](run).round(6) % 1).any())
+    smallest = (counts[run.sent.any(axis=2)] > counts[run.zeros].max()).all()
+    return bool((sums % 1).any() and ((run.zeros & outside).any() or (smallest and sums.min() < 0)))

@@ -16,6 +16,7 @@ from unmean.precision import FLOAT32, FLOAT64, Precision
 from unmean.transcript import Header, Transcript
 
 _COMPUTED_DIGITS = 4  # constants that someone chose have fewer
+_CENTRED_DIGITS = 2  # the same, where rows may be centred on their mean
 _AS_USED = Precision(0)
 _ROUNDED = (
     "The header's `offset` and `scale` seem to be rounded, and the bounds allow for that. With all "
@@ -84,8 +85,16 @@ def _rounding(offset: Floats, scale: Floats, series: Series) -> Precision:
         if (missed * scale <= n * rounding.error(np.abs(offset))).all():
             return _AS_USED
     parts = np.split(digits, [np.count_nonzero(offset)])  # a mean may end early, as one of 100 does
-    computed = any(np.median(part) >= _COMPUTED_DIGITS for part in parts if part.size)
+    fewest = _CENTRED_DIGITS if _may_be_centred(series, offset != 0) else _COMPUTED_DIGITS
+    computed = any(np.median(part) >= fewest for part in parts if part.size)
     return rounding if computed else _AS_USED
+
+
+def _may_be_centred(series: Series, shifted: Mask) -> bool:
+    """No sure total tells, and sums fall below 0, as they would not from a feature's minimum."""
+    if any(tally.counts_sure for tally in series.get(None, [])[:1]):
+        return False
+    return any((tally.sums[:, shifted] < 0).any() for some in series.values() for tally in some)
 
 
 @dataclass(frozen=True, eq=False)
