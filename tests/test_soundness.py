@@ -257,3 +257,8 @@ def test_coarse_numbers_in_another_protocol_give_no_false_row_and_are_not_clean(
     counted = soundness.graded(result, case.rows)
     assert counted["wrong proven"] == counted["wrong likely"] == counted["wrong exact"] == 0
     assert not result.is_clean
+
+
+def test_a_soft_fit_whose_points_all_die_gives_no_warning_and_no_false_verdict():
+    _, counted = soundness.judged_protocol(1501960)
+    assert counted["wrong proven"] == counted["wrong likely"] == counted["false clean"] == 0

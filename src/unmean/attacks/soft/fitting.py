@@ -81,13 +81,15 @@ class Fitting:
             stalled = len(losses) > _PATIENCE and loss > 0.95 * losses[-_PATIENCE]
             if cloud.misfit < goal or stalled or time.monotonic() > self.deadline:
                 break
+            if not (alive := cloud.masses > DEAD).any():
+                break
             jacobian = _Jacobian(self.moments, cloud, mixing)
             gradient = jacobian.pull(residual)
             gradient[:, -1] += stiffness * (cloud.masses - 1)
             curvature = jacobian.gram()
             diagonal = curvature.diagonal().reshape(gradient.shape).copy()
             diagonal[:, -1] += stiffness
-            usual = np.median(diagonal[cloud.masses > DEAD]) + NEGLIGIBLE
+            usual = np.median(diagonal[alive]) + NEGLIGIBLE
             diagonal[self._held(cloud, gradient)] += usual / SAME
             for _ in range(_TRIES):
                 np.fill_diagonal(curvature, diagonal + damping * (usual + diagonal / 100))
