@@ -135,7 +135,7 @@ def test_a_rounded_scaling_is_allowed_for_where_some_of_its_numbers_end_early(se
     assert counted["wrong likely"] == counted["wrong proven"] == 0
 
 
-@pytest.mark.parametrize("seed", [1500030, 1500555])
+@pytest.mark.parametrize("seed", [1500030, 1500555, 1600781, 1601166])
 def test_a_scaling_of_three_digits_is_doubted_where_no_total_can_tell(seed):
     _, counted = soundness.judged_digits(seed)
     assert counted["likely"] > 0 == counted["wrong likely"] == counted["exact"]

@@ -91,8 +91,9 @@ def _rounding(offset: Floats, scale: Floats, series: Series) -> Precision:
 
 
 def _may_be_centred(series: Series, shifted: Mask) -> bool:
-    """No sure total tells, and sums fall below 0, as they would not from a feature's minimum."""
-    if any(tally.counts_sure for tally in series.get(None, [])[:1]):
+    """Sums fall below 0, as they would not from a feature's minimum, and no total tells: one that
+    was inferred may lack some clusters."""
+    if (totals := series.get(None)) and not totals[0].inferred:
         return False
     return any((tally.sums[:, shifted] < 0).any() for some in series.values() for tally in some)
 
