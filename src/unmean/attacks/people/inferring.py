@@ -37,6 +37,10 @@ _SHORT = (
     ", or the header's scaling of them, seem to have fewer digits than the study's rows. People "
     "are matched to every digit, so absences and the rows left by subtraction are guesses."
 )
+_UNTESTED_RULE = (
+    "Some known people took no part if each row goes to its nearest centroid. This transcript does "
+    "not bear that rule out, so those are guesses; an audit of the table settles it."
+)
 _ERROR_MARGIN = 8
 _FEWEST_MATCHES = 2  # one may be a code, such as 99999, which no rounding changes
 
@@ -103,7 +107,8 @@ def _of_whole_rows(
     """Who took part, and what is left without them."""
     told, everyone = _as_members(cohort.shown), setting.people.everyone
     if not (grouped or everyone):
-        told = memberships(cohort.systems, cohort.records, told, setting, context.header)
+        told = memberships(cohort.systems, cohort.records, told, setting, context)
+    untested = any(one.grade == "guess" and not one.took_part for one in told.values())
     matches = sum(one.took_part and one.grade != "guess" for one in told.values())
     short = setting.short | (setting.maybe_short & (matches < _FEWEST_MATCHES))
     short &= bool(cohort.systems) and not (everyone or context.knowledge.verified)
@@ -113,6 +118,8 @@ def _of_whole_rows(
     if short.any():
         names = quoted_names(list(compress(setting.features, short)))
         others += unfinished("--known: values of ", names, _SHORT)
+    elif untested:
+        others += unfinished(_UNTESTED_RULE)
     return told, others
 
 

@@ -11,10 +11,11 @@ from unmean.attacks.peel.grading import grade_of
 from unmean.attacks.people.beliefs import Setting
 from unmean.attacks.people.linking import is_among, with_strangers
 from unmean.attacks.people.membership import accounted_for, keep_to_their_cells, ruled_out
+from unmean.attacks.people.rule import far_from_any_room, trust_in_cells
 from unmean.attacks.solving import Context
 from unmean.attacks.subtracting import total_without, unlocked, without
 from unmean.findings import Finding, Grade, Recovery
-from unmean.findings.model import remark
+from unmean.findings.model import GRADES, remark, weakest
 from unmean.transcript import Header
 
 _SWEEPS = 3
@@ -40,7 +41,7 @@ def memberships(
     records: tuple[Finding, ...],
     decided: dict[int, Membership],
     setting: Setting,
-    header: Header,
+    context: Context,
 ) -> dict[int, Membership]:
     """Those already `decided`, and the further ones. `systems` has one for each party."""
     whole = np.flatnonzero(~np.isnan(setting.known).any(axis=1))
@@ -52,7 +53,7 @@ def memberships(
     recovered = np.zeros(len(setting.known), dtype=bool)
     for one in sure:
         recovered[is_among(setting.known, one.values, _bound(one) + setting.error)] = True
-    absent: dict[Grade, dict[str | None, Mask]] = {"proven": {}, "likely": {}}
+    members_of: dict[System, Floats] = {}
     for party, system in systems.items():
         own = [one for one in sure if party is None or one.party == party]
         for _ in range(_SWEEPS):
@@ -65,19 +66,28 @@ def memberships(
             decided |= dict.fromkeys(found.tolist(), Membership(True, "likely", party, evidence))
             if not len(found):
                 break
-        members = _members(own, party, decided, recovered, setting)
-        if not _is_over_everyone(system, header):
-            continue
-        if not keep_to_their_cells(system, members):
-            return decided
-        absent["likely"][party] = ruled_out(system, rows, members)
-        provable = system.provable and system.stated.all()
-        absent["proven"][party] = ruled_out(system, rows, members[:0]) & provable
-    for grade, by_party in absent.items():
-        for person in whole[_everywhere(by_party, whole, systems, setting) & ~recovered[whole]]:
+        members_of[system] = _members(own, party, decided, recovered, setting)
+    covering = {
+        one: own for one, own in members_of.items() if _is_over_everyone(one, context.header)
+    }
+    if not all(keep_to_their_cells(system, members) for system, members in covering.items()):
+        return decided
+    trust = "proven" if context.knowledge.verified else trust_in_cells(members_of, rows)
+    for grade in GRADES:
+        absent = {one.party: _absent(one, rows, own, grade, trust) for one, own in covering.items()}
+        for person in whole[_everywhere(absent, whole, systems, setting) & ~recovered[whole]]:
             evidence = "their row would have changed a sum by more than it did change"
             decided.setdefault(int(person), Membership(False, grade, None, evidence))
     return decided
+
+
+def _absent(system: System, rows: Floats, members: Floats, grade: Grade, trust: Grade) -> Mask:
+    if grade == "proven":
+        if not (system.provable and system.stated.all()):
+            return np.zeros(len(rows), dtype=bool)
+        members = members[:0]
+    out = ruled_out(system, rows, members)
+    return out if weakest(grade, trust) == grade else out & far_from_any_room(system, rows, members)
 
 
 def _is_over_everyone(system: System, header: Header) -> bool:
@@ -153,6 +163,7 @@ def subtracted(
         here = people.at(party) & whole
         if (party is None or people.are_placed) and all(firm) and here.any():
             borne_out = len(firm) >= _CONFIRMATIONS or here.sum() >= _NEARLY_ALL * system.size
+            borne_out &= all(one.took_part for one in decided.values())
             best: Grade = "proven" if people.everyone else "likely" if borne_out else "guess"
             best = "guess" if in_doubt else best
             if found := _others(system, setting.known[here], best, context):

@@ -12,7 +12,7 @@ _ERROR_MARGIN = 8
 _MOST_MOVERS = 24
 
 
-def _rest(system: System, members: Floats) -> tuple[Floats, Mask]:
+def left_over(system: System, members: Floats) -> tuple[Floats, Mask]:
     """Counts and centred sums less the members', and the rounds for which that holds."""
     cells = system.cells
     totals = np.column_stack([system.counts, system.sums - np.outer(system.counts, cells.centre)])
@@ -23,11 +23,16 @@ def _rest(system: System, members: Floats) -> tuple[Floats, Mask]:
     return totals, cells.known & whole & ~paths.unsure.any(axis=0)
 
 
+def slack_of(system: System) -> Floats:
+    """For a match with a change of those counts and sums."""
+    return _ERROR_MARGIN * np.append(0, system.errors.of(system.counts).max(axis=0)) + NEGLIGIBLE
+
+
 def ruled_out(system: System, rows: Floats, members: Floats) -> Mask:
     """Which rows cannot be among the records besides `members`. Their cluster is empty; or they
     would change cluster, and alone lose more by keeping the other round's than all records do."""
     cells = system.cells
-    totals, usable = _rest(system, members)
+    totals, usable = left_over(system, members)
     paths = cells.paths(rows, np.zeros_like(rows))
     sure = usable & ~paths.unsure
     absent = (sure & (totals[paths.rows, 0] == 0)).any(axis=1)
@@ -57,7 +62,7 @@ def ruled_out(system: System, rows: Floats, members: Floats) -> Mask:
 
 def keep_to_their_cells(system: System, members: Floats) -> bool:
     """False where some who took part would be ruled out, as under another rule of assignment."""
-    totals, usable = _rest(system, members)
+    totals, usable = left_over(system, members)
     overdrawn = (totals[usable[system.cells.round_of], 0] < 0).any()
     return not (overdrawn or ruled_out(system, members, members[:0]).any())
 
@@ -66,12 +71,12 @@ def accounted_for(system: System, rows: Floats, members: Floats, pool: Floats) -
     """Rows that, alone or with others of them, make up a whole cluster or a whole change of one.
     `pool` is a sample of the population."""
     cells = system.cells
-    totals, usable = _rest(system, members)
+    totals, usable = left_over(system, members)
     paths = cells.paths(rows, np.zeros_like(rows))
-    errors = _ERROR_MARGIN * np.append(0, system.errors.of(system.counts).max(axis=0)) + NEGLIGIBLE
+    errors = slack_of(system)
     mix = np.random.default_rng(0).uniform(1, 2, len(errors)) / errors
     marks = np.column_stack([np.ones(len(rows)), rows - cells.centre]) @ mix
-    found, slack = np.zeros(len(rows), dtype=bool), errors @ mix
+    found, slack = np.zeros(len(rows), dtype=bool), float(errors @ mix)
     spread = np.subtract(*np.quantile(pool @ mix[1:], [0.75, 0.25]))
     luck = max(coincidence(pool, errors[1:]), slack / max(spread, slack))
     for row in np.flatnonzero(usable[cells.round_of]):
