@@ -19,7 +19,7 @@ AS_STATED = {
     "a scaling with all its digits": np.copy,
     "a scaling to 4 decimals": lambda numbers: numbers.round(4),
 }
-WAYS = ["no slip", *AS_KNOWN, *AS_SENT, *AS_STATED, "a weighted distance"]
+WAYS = ["no slip", *AS_KNOWN, *AS_SENT, *AS_STATED, *foreign_loops.RULES]
 
 
 def case(seed):

@@ -2,7 +2,7 @@
 
 uv run python benchmarks/soundness.py [--transcripts 20000] [--others 2080] [--studies 10]
 [--coarse 2000] [--habits 3000] [--packed 2880] [--headers 2880] [--digits 1440] [--loops 3360]
-[--people 1728] [--groups 1800] [--first-seed 0]
+[--people 2880] [--groups 1800] [--first-seed 0]
 """
 
 import argparse
@@ -329,7 +329,7 @@ def main():
     parser.add_argument("--headers", type=int, default=2880, help="under a header that is wrong")
     parser.add_argument("--digits", type=int, default=1440, help="or that has the wrong digits")
     parser.add_argument("--loops", type=int, default=3360, help="of loops that are nearly Lloyd")
-    parser.add_argument("--people", type=int, default=1728, help="with some rows known")
+    parser.add_argument("--people", type=int, default=2880, help="with some rows known")
     parser.add_argument("--groups", type=int, default=1800, help="whose small groups are checked")
     parser.add_argument("--studies", type=int, default=10, help="for each cell of the recall table")
     parser.add_argument("--first-seed", type=int, default=0)

@@ -4,6 +4,7 @@ from collections import Counter
 
 import foreign
 import foreign_digits
+import foreign_people
 import numpy as np
 import pytest
 import soundness
@@ -20,7 +21,7 @@ def _told(case, known):
 
 def test_nothing_false_is_said_under_a_slip():
     counted = sum((soundness.judged_people(seed)[1] for seed in range(0, 384, 11)), Counter())
-    assert min(counted["proven"], counted["likely"]) > 10
+    assert counted["proven"] > 0 and counted["likely"] > 40
     assert counted["wrong proven"] == counted["wrong likely"] == counted["wrong subtracted"] == 0
 
 
@@ -31,12 +32,32 @@ def test_nothing_false_is_said_under_a_slip():
         *(53, 148, 187, 524),  # known rows with too few digits
         *(247, 252, 687),  # coarse sums, which some known rows fit by chance
         342,  # a rounded scaling
+        *(473, 494, 669, 712),  # rows that do not go to their nearest centroid
     ],
 )
 def test_nothing_false_is_said_in_a_hard_case(seed):
     _, counted = soundness.judged_people(seed)
     assert counted["transcripts"] == 1
     assert counted["wrong proven"] == counted["wrong likely"] == counted["wrong subtracted"] == 0
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        *(2111, 2739),  # many members keep to their cells, and a few do not
+        2154,  # a stranger with a member's values, in two features
+    ],
+)
+def test_what_chance_can_undo_is_not_proven(seed):
+    _, counted = soundness.judged_people(seed)
+    assert counted["likely"] > 0 == counted["wrong proven"]
+
+
+def test_absences_that_rest_on_an_untested_rule_are_guesses_and_not_clean():
+    _, case, known, _ = foreign_people.case(494)
+    _, result, notes = attacked(case, known=known)
+    assert {one.grade for one in result.views[0].inferences if not one.value} == {"guess"}
+    assert "does not bear that rule out" in notes and not result.views[0].complete
 
 
 def test_rows_on_a_grid_that_were_kept_in_float32_tell_the_same():

@@ -28,6 +28,12 @@ def test_members_lie_inside_the_bounds_however_the_sums_are_blurred():
     assert counted["wrong proven"] == counted["wrong likely"] == 0
 
 
+def test_a_range_that_one_feature_breaks_bounds_no_one_in_another(write_lines):
+    small = np.array([[9, 7.5], [9.2, 3.1]])
+    (group,) = _groups(write_lines, small, np.copy, lower=[0, -6], upper=[8, 6])
+    assert (group.lower <= small).all() and (small <= group.upper).all()
+
+
 def test_a_cluster_of_noisy_sums_is_not_proven():
     case = foreign_groups.WAYS["noise on the sums"](19)
     groups = soundness.attacked(case.text()).views[0].groups

@@ -94,7 +94,7 @@ def _answers(sender: _Sender, header: Header) -> _Answers:
     counts, sums = _rows(sender.tallies)
     counts, domain = counts[:, None], Domain.of(header, sums.shape[1])
     zero, one = (header.to_sent_units(np.full(sums.shape[1], end)) for end in (0.0, 1.0))
-    stated = np.isclose(domain.upper - domain.lower, domain.step)
+    stated = domain.two_valued
     no, yes = np.where(stated, domain.lower, zero), np.where(stated, domain.upper, one)
     unit = np.where(yes > no, yes - no, np.nan)  # beside a huge offset, 1 rounds to 0
     ayes = (sums - counts * no) / unit

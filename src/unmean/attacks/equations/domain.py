@@ -50,6 +50,10 @@ class Domain:
     def bounded(self) -> Mask:
         return np.isfinite(self.lower) & np.isfinite(self.upper)
 
+    @property
+    def two_valued(self) -> Mask:
+        return np.isclose(self.upper - self.lower, self.step)
+
     def holds(self, values: Floats, errors: Floats) -> Mask:
         """Feature by feature, whether the values can lie in the range."""
         slack = errors + FLOAT64 * np.abs(values)
@@ -110,9 +114,11 @@ class Domain:
         shifted = self.off_grid(sums, counts, errors).any(axis=0) & np.isfinite(self.lower)
         domain = replace(self, origin=np.where(shifted, self.lower, self.origin))
         on_grid = ~domain.off_grid(sums, counts, errors).any(axis=0)
+        # A range that one feature breaks is no limit in the others, unless it is of yes and no.
+        believed = in_range & (in_range.all() | self.two_valued)
         domain = Domain(
-            np.where(in_range, self.lower, -np.inf),
-            np.where(in_range, self.upper, np.inf),
+            np.where(believed, self.lower, -np.inf),
+            np.where(believed, self.upper, np.inf),
             np.where(on_grid, self.step, np.nan),
             np.where(on_grid, domain.origin, self.origin),
             self.declared & on_grid,

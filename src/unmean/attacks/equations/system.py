@@ -139,9 +139,7 @@ class System:
         suggested = ((steps >= -slack) & (steps <= 1 + slack)).all(axis=0) & (
             len(steps) >= _ROWS_TO_SUGGEST
         )
-        return np.where(
-            domain.bounded, np.isclose(domain.upper - domain.lower, domain.step), suggested
-        )
+        return np.where(domain.bounded, domain.two_valued, suggested)
 
     @cached_property
     def plausible(self) -> Domain:

@@ -20,6 +20,7 @@ from unmean.text import plural
 from unmean.transcript.knowledge import People
 
 SELDOM_BY_CHANCE = 0.01
+_NEVER_BY_CHANCE = 0.00001
 _SELDOM_ANY_TWINS = 0.1
 _INDEPENDENCE = 0.75  # features go together, so all but the most telling count only in part
 _MOST_SUBSETS = 2000  # of one group
@@ -102,9 +103,10 @@ def linked_rows(
         grade = weakest(*(one.grade for one in own))
         if not people.everyone:  # a stranger may have the same known values
             luck = coincidence(pool, bounds.max(axis=0)) if bounds.any() else exactly
-            if luck * max(size, len(known)) > SELDOM_BY_CHANCE or len(own) > len(persons):
+            luck *= max(size, len(known))
+            if luck > SELDOM_BY_CHANCE or len(own) > len(persons):
                 grade = "guess"
-            elif np.isnan(known[list(persons)]).any() or bounds.any():
+            elif luck > _NEVER_BY_CHANCE or np.isnan(known[list(persons)]).any() or bounds.any():
                 grade = "likely"
         elif len(own) > len(persons):
             continue
@@ -232,7 +234,7 @@ def _offer(
     lower = np.min([domain.lower if one.lower is None else one.lower for one in own], axis=0)
     upper = np.max([domain.upper if one.upper is None else one.upper for one in own], axis=0)
     beliefs.offer(persons, lower, upper, grade, first.party, evidence)
-    two = np.isclose(domain.upper - domain.lower, domain.step)
+    two = domain.two_valued
     share = np.mean([(one.mean - domain.lower) / domain.step for one in own], axis=0)
     value = np.where(share > 0.5, domain.upper, domain.lower)
     # Where the header has no range, a mean of 0 or 1 only seems to be at its end.

@@ -11,16 +11,17 @@ from unmean.attacks.equations.system import System
 from unmean.attacks.people.membership import left_over, slack_of
 from unmean.findings import Grade
 
-_MOVERS_NEEDED: dict[Grade, int] = {"proven": 8, "likely": 4, "guess": 0}
+_MOVERS_NEEDED = 8
 _FAR = 2  # times the distance to the nearest centroid
 
 
 def trust_in_cells(members: dict[System, Floats], rows: Floats) -> Grade:
-    """The best grade that may rest on a boundary. All senders run one program."""
+    """The best grade that may rest on a boundary: members who keep to the rule do not prove that
+    all do. All senders run one program."""
     if any(_has_a_stray(system, rows, own) for system, own in members.items()):
         return "guess"
     movers = {row.tobytes() for one, own in members.items() for row in own[_move(one, own)]}
-    return next(grade for grade, needed in _MOVERS_NEEDED.items() if len(movers) >= needed)
+    return "likely" if len(movers) >= _MOVERS_NEEDED else "guess"
 
 
 def far_from_any_room(system: System, rows: Floats, members: Floats) -> Mask:

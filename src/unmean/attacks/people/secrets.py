@@ -57,7 +57,7 @@ class Options:
 
 def categories(features: tuple[str, ...], domain: Domain) -> list[Ints]:
     """The sets of features that `--one-hot` made of one column."""
-    two = np.isclose(domain.upper - domain.lower, domain.step)
+    two = domain.two_valued
     names = np.array([name.partition("=")[0] if "=" in name else "" for name in features])
     sets = [np.flatnonzero(names == name) for name in dict.fromkeys(names) if name]
     return [columns for columns in sets if len(columns) > 1 and two[columns].all()]
