@@ -101,3 +101,16 @@ def test_coarse_inertia_confirms_no_false_row(habit):
     made = foreign_habits.logged(study(), habit)
     claimed = [one for one in seen(made).records if one.grade != "guess"]
     assert len(claimed) > 20 and are_rows(claimed, made.rows)
+
+
+@pytest.mark.parametrize(
+    ("seed", "named"),
+    [
+        (1600608, "kept back"),  # in a yes/no table, where a row of zeros is no surprise
+        (1600036, "seem to be offsets"),  # in two rounds and two features
+    ],
+)
+def test_a_habit_that_leaves_few_traces_is_still_named(seed, named):
+    _, made = foreign_habits.case(seed)
+    result = seen(made)
+    assert are_rows(result.recovered, made.rows) and named in " ".join(result.notes)

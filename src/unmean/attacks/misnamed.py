@@ -13,6 +13,7 @@ from unmean.arrays import Floats, Mask
 from unmean.attacks.miscounted import why_miscounted
 from unmean.findings import Recovery
 from unmean.findings.model import misfit
+from unmean.precision import SAME
 from unmean.transcript import Message, Transcript
 from unmean.transcript.rounds import means_of, runs_of
 
@@ -154,9 +155,11 @@ def _spread(runs: list[_Run], reading: _Sums) -> float:
 
 def _meant(runs: list[_Run], field: str, spread: float) -> str | None:
     compared = sum((len(set(map(bytes, run.sent))) - 1) * run.sent.shape[2] for run in runs)
-    if compared < _FEWEST_COMPARISONS:
+    # Fewer numbers must agree more closely, and a few whole ones agree too easily.
+    whole = not any((run.sent % 1).any() for run in runs)
+    if compared < (_FEWEST_COMPARISONS if whole else 1):
         return None
-    steady = min(_UNSTEADY, _STEADIER * spread)
+    steady = min(_UNSTEADY, spread * _STEADIER ** max(1, _FEWEST_COMPARISONS / compared))
     return next(
         (name for name, sums in _INSTEAD[field].items() if _spread(runs, sums) < steady), None
     )
@@ -170,8 +173,18 @@ def _blanks(run: _Run, field: str) -> bool:
         return False
     if not np.ptp(run.counts.sum(axis=1)) and _spread([run], _AS_NAMED[field]) > _UNSTEADY:
         return True
+    if run.lines[0].party is None and _server_saw_more(run, field):
+        return True
     sums, counts = _AS_NAMED[field](run).round(6), run.counts[..., 0]
     distances = np.linalg.norm(run.centroids, axis=2)
     outside = distances > distances.min(axis=1, keepdims=True)
     smallest = (counts[run.sent.any(axis=2)] > counts[run.zeros].max()).all()
     return bool((sums % 1).any() and ((run.zeros & outside).any() or (smallest and sums.min() < 0)))
+
+
+def _server_saw_more(run: _Run, field: str) -> bool:
+    """Whether the next centroids follow all means but those of zero."""
+    means = _AS_NAMED[field](run) / np.maximum(run.counts, 1)
+    gaps = np.abs(means[:-1] - run.centroids[1:]).max(axis=2)
+    zeros, others = gaps[run.zeros[:-1]], gaps[run.sent[:-1].any(axis=2)]
+    return bool(len(zeros) and len(others) and others.max() + SAME < _STEADIER * zeros.min())
