@@ -76,9 +76,9 @@ def graded(result, rows):
     return counted
 
 
-def judged(seed):
+def judged(seed, standardized=False):
     """What went right and wrong on one transcript."""
-    case = foreign.case(seed)
+    case = foreign.case(seed, standardized)
     result = attacked(case.text())
     counted = graded(result, case.rows)
     counted["clean"] += result.is_clean

@@ -17,7 +17,7 @@ from unmean.attacks.equations.spelling import (
     multiples,
 )
 from unmean.attacks.equations.tallies import THE_REST, Tally, n_distinct
-from unmean.precision import BFLOAT16, FLOAT16, FLOAT16_FLOOR, FLOAT32, FLOAT64, Precision
+from unmean.precision import BFLOAT16, FLOAT16, FLOAT16_FLOOR, FLOAT32, FLOAT64, SAME, Precision
 
 ACCUMULATION = 64  # how far round-off may pile up in a sum, beyond that of storing it
 _MOST_ROUNDINGS = 8  # how much more a total may stray than one rounding of each sum explains
@@ -25,6 +25,7 @@ _CAST = 100 * FLOAT32  # relative; no one adds up in anything coarser
 _CAST_TWICE = 1.5  # the clients' sums, and then their total
 _ADDED_UP = 2  # a total may hold several clients' roundings, which few rounds need not show
 _FEW_ROUNDS = 2
+_ROUND_TOTAL = 50  # times the sums' last place
 # Nats of evidence that short sums were not rounded: for an exact finding, and for a proof.
 _PROBABLY_EXACT, _SURELY_EXACT = 5, 12
 # To tell one cast from several: strays over all features, and their variance to that of one cast.
@@ -232,8 +233,8 @@ def _if_short(
     if not open_to_doubt.any():
         return exact
     each = _evidence(tallies)
-    jointly = each * np.count_nonzero(open_to_doubt & ~(last_places(sums) > unit))
-    if each >= _SURELY_EXACT or (frayed and jointly >= _SURELY_EXACT):
+    jointly = each[open_to_doubt & ~(last_places(sums) > unit)].sum()
+    if each[open_to_doubt].min() >= _SURELY_EXACT or (frayed and jointly >= _SURELY_EXACT):
         return exact
     if presumed or frayed or jointly >= _PROBABLY_EXACT:
         return replace(exact, certain=False)
@@ -245,19 +246,25 @@ def rule_out_rounding(tallies: Sequence[Tally]) -> bool:
     clusters have no total to be held against."""
     if len({tally.counts.sum() for tally in tallies}) != 1:
         return False
-    varied = np.count_nonzero(np.concatenate([tally.sums for tally in tallies]).any(axis=0))
-    return bool(_evidence(tallies) * varied >= _SURELY_EXACT)
+    varied = np.concatenate([tally.sums for tally in tallies]).any(axis=0)
+    return bool(_evidence(tallies)[varied].sum() >= _SURELY_EXACT)
 
 
 def _is_decimal(unit: float) -> bool:
     return math.isclose(unit, 10.0 ** round(math.log10(unit)))
 
 
-def _evidence(tallies: Sequence[Tally]) -> float:
-    """Nats against rounding from one feature. Two rounded halves of a fixed total keep their sum in
-    R rounds with a chance of 2 / (R + 1); three or more parts lose it geometrically."""
+def _evidence(tallies: Sequence[Tally]) -> Floats:
+    """Nats against rounding from each feature. Two rounded halves of a fixed total keep their sum
+    in R rounds with a chance of 2 / (R + 1), and always if it is a round number, as that of
+    centred rows or ranks is; three or more parts lose it geometrically."""
     distinct = {frozenset(map(bytes, tally.sums[tally.counts != 0])) for tally in tallies}
     settled = frozenset.intersection(*distinct)  # these are off by the same in every round
     halves = sum(len(parts - settled) == 2 for parts in distinct)
     more = sum(len(parts - settled) > 2 for parts in distinct)
-    return float(np.log(max(1, (halves + 1) / 2)) + 0.3 * max(0, more - 1))
+    sums = np.concatenate([tally.sums for tally in tallies])
+    place = np.nan_to_num(last_places(sums), nan=SAME)
+    is_round = multiples(
+        tallies[0].sums.sum(axis=0), _ROUND_TOTAL * place, np.abs(sums).max(axis=0)
+    )
+    return np.log(max(1, (halves + 1) / 2)) * ~is_round + 0.3 * max(0, more - 1)

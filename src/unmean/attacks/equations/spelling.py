@@ -161,7 +161,7 @@ def columns_of_multiples(numbers: Floats, unit: float, among: Mask, size: Floats
     return fitting
 
 
-def multiples(values: Floats, unit: float, size: Floats | float = 0.0) -> Mask:
+def multiples(values: Floats, unit: Floats | float, size: Floats | float = 0.0) -> Mask:
     """`size` is that of the numbers that the values were computed from, if larger."""
     ratio = values / unit
     return np.abs(ratio - np.round(ratio)) <= FLOAT64 * np.maximum(np.abs(ratio), size / unit)

@@ -1,12 +1,13 @@
 """Telling several copies of one record from the mean of different ones."""
 
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from unmean.arrays import Floats, Ints, Mask
 from unmean.attacks.equations.system import System
+from unmean.attacks.peel.codes import Codes
 
 FEW_COPIES, MANY_COPIES = 6, 24  # the most that are looked for, as copies prove rare or common
 SURELY_DIFFERENT, MOST_REPEAT_RISK = 0.99, 0.01
@@ -90,12 +91,16 @@ class Repeats:
 
     def risk(self, mean: Floats, error: Floats, size: int) -> float:
         """The chance that `size` records with this mean are not all the same."""
-        if self._system.domain.off_grid(mean, 1, error).any():
+        if self._system.domain.off_grid(mean, 1, error).any() or self._codes.lies_between(mean):
             return 1.0
         # Small groups are copies more often than large ones, and only a near one can pass for them.
         alike = [group for group in self._seen.values() if group.size == size and group.is_near]
         odds = _odds_among(alike, self.odds) * self._chance(mean, error, size)
         return odds / (1 + odds)
+
+    @cached_property
+    def _codes(self) -> Codes:
+        return Codes.of(self._system)
 
     def _chance(self, mean: Floats, error: Floats, size: int) -> float:
         """That the mean of different records is on the grid."""
@@ -107,6 +112,8 @@ class Repeats:
         # A mean that was snapped to the grid has lost its error, which the chance depends on.
         of_sum = np.maximum(error * size, self._system.errors.of(np.array([size]))[0])
         telling = domain.resolves(of_sum) & ~pinned & ~self._heaped(_smallest_factor(size))
+        if not (pinned | self._codes.features).all():
+            telling &= ~self._codes.features
         if (key := (size, telling.tobytes())) not in self._chances:
             features = self._independent(size, np.flatnonzero(telling))
             self._chances[key] = float(_smallest_factor(size)) ** -min(features, 100)
