@@ -130,26 +130,14 @@ def study(kind, view, rng, rows, step, runs, ranged, assign=nearest):
     return Case(kind, view, "none", rows, header, lines, members)
 
 
-def _standardized_study(kind, view, rng, rows, step, runs, ranged):
-    """Half the headers say so."""
-    offset, scale = rows.mean(axis=0), np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), 1)
-    stated = rng.random() < 0.5
-    made = study(kind, view, rng, (rows - offset) / scale, step if stated else [], runs, ranged)
-    if stated:
-        made.rows, made.header = rows, made.header | {"offset": offset, "scale": scale}
-        made.header |= {"lower": rows.min(axis=0), "upper": rows.max(axis=0)} if ranged else {}
-    return made
-
-
-def case(seed, standardized=False):
+def case(seed):
     rng = np.random.default_rng([11, seed])
     kind, view = KINDS[seed % len(KINDS)], VIEWS[seed // len(KINDS) % len(VIEWS)]
     n, d = int(np.exp(rng.uniform(np.log(20), np.log(250)))), int(rng.choice([2, 3, 5, 8, 12]))
     rows, step = table(kind, rng, n, d + 4 if kind == "binary" else d)
     k = int(rng.integers(2, 6))
     runs = [[k], [k], [k], [k, k], [2, 3, 4]][rng.integers(5)]
-    maker = _standardized_study if standardized else study
-    made = maker(kind, view, rng, rows, step, runs, ranged=rng.random() < 0.6)
+    made = study(kind, view, rng, rows, step, runs, ranged=rng.random() < 0.6)
     made.fault = str(rng.choice(FAULTS, p=[0.4, 0.1, 0.1, 0.15, 0.25]))
     _spoil(made, rng)
     return made

@@ -2,7 +2,7 @@
 
 uv run python benchmarks/soundness.py [--transcripts 20000] [--others 2080] [--studies 10]
 [--coarse 2000] [--habits 3000] [--packed 2880] [--headers 2880] [--digits 1440] [--loops 3360]
-[--people 2880] [--groups 1800] [--first-seed 0]
+[--columns 4800] [--people 2880] [--groups 1800] [--first-seed 0]
 """
 
 import argparse
@@ -13,6 +13,7 @@ from itertools import product
 from pathlib import Path
 
 import foreign
+import foreign_columns
 import foreign_digits
 import foreign_groups
 import foreign_habits
@@ -39,7 +40,7 @@ CHANGES = {
     "refuted": "a verdict turns clean, all its findings being false,",
     "leak lost": "LEAK gives way to another verdict",
 }
-FURTHER = ("false clean", "subtracted", "wrong subtracted")
+FURTHER = ("exact", "wrong exact", "false clean", "subtracted", "wrong subtracted")
 DECLARED = ("group:2", "group:3", "round:0", "round:2", "dp:1", "min-size:5", "final-only")
 SOFT = ("fuzzy", "mixture")
 OTHERS = (*foreign_protocols.HARD, *foreign_protocols.BLURS, *SOFT)
@@ -76,9 +77,9 @@ def graded(result, rows):
     return counted
 
 
-def judged(seed, standardized=False):
+def judged(seed):
     """What went right and wrong on one transcript."""
-    case = foreign.case(seed, standardized)
+    case = foreign.case(seed)
     result = attacked(case.text())
     counted = graded(result, case.rows)
     counted["clean"] += result.is_clean
@@ -175,6 +176,12 @@ def judged_loop(seed):
     """The same for another rule of assignment, or a log that is out of step."""
     way = foreign_loops.WAYS[seed // len(foreign_loops.KINDS) % len(foreign_loops.WAYS)]
     return way, _graded_protocol("lloyd", foreign_loops.case(way, seed))
+
+
+def judged_columns(seed):
+    """The same for columns that were coded or prepared in another way."""
+    way, case = foreign_columns.case(seed)
+    return way, _graded_protocol("lloyd", case)
 
 
 def judged_people(seed):
@@ -329,6 +336,7 @@ def main():
     parser.add_argument("--headers", type=int, default=2880, help="under a header that is wrong")
     parser.add_argument("--digits", type=int, default=1440, help="or that has the wrong digits")
     parser.add_argument("--loops", type=int, default=3360, help="of loops that are nearly Lloyd")
+    parser.add_argument("--columns", type=int, default=4800, help="on recoded or prepared columns")
     parser.add_argument("--people", type=int, default=2880, help="with some rows known")
     parser.add_argument("--groups", type=int, default=1800, help="whose small groups are checked")
     parser.add_argument("--studies", type=int, default=10, help="for each cell of the recall table")
@@ -345,6 +353,7 @@ def main():
         ("under a wrong header", judged_header, arguments.headers),
         ("with the wrong digits", judged_digits, arguments.digits),
         ("nearly Lloyd", judged_loop, arguments.loops),
+        ("the columns", judged_columns, arguments.columns),
         ("who took part", judged_people, arguments.people),
         ("small groups", judged_groups, arguments.groups),
     ):

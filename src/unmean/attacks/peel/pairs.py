@@ -37,13 +37,16 @@ def unrefuted_pairs(system: System) -> list[Finding]:
 
 
 def beyond_the_range(system: System) -> list[Finding]:
-    """Those that only the stated range refutes. Tables break theirs, and an outlier that does so
-    can hide in every mean."""
-    domain, kept = system.domain, system.yes_no
+    """Those that only a range refutes. Tables break the stated one, and an outlier that does so
+    can hide in every mean; so can a 2 in a column of counts, which then seems to be yes or no."""
+    domain, kept = system.plausible, system.domain.two_valued
     if not np.isfinite([domain.lower[~kept], domain.upper[~kept]]).any():
         return []
-    opened = domain.without_range(kept)
+    seeming = system.yes_no & ~kept
+    opened = replace(domain.without_range(kept), step=np.where(seeming, np.nan, domain.step))
     reason = "no row if the stated range is right"
+    if seeming.any():
+        reason = "no row if the features that seem to be yes or no are; their range would tell"
     return [replace(one, reason=reason) for one in unrefuted_pairs(replace(system, domain=opened))]
 
 
