@@ -7,7 +7,6 @@ import numpy as np
 
 from unmean.arrays import Floats, Ints, Mask
 from unmean.attacks.equations.system import System
-from unmean.precision import SAME
 
 _SUMS_TESTED = 24
 _MOST_STEPS = 2.0**60  # what whole-number arithmetic holds
@@ -36,7 +35,8 @@ class Codes:
         # Of counts c and sums c a + m gap, these cross products cancel a.
         crossed = counts[:, None] * whole - counts * whole[:, None]
         gaps = np.gcd.reduce(crossed, axis=(0, 1)) // np.gcd.reduce(counts, axis=None)
-        two = np.ptp(system.means[filled][:, sharp], axis=0) / domain.step[sharp] <= gaps + SAME
+        error = (system.sum_errors[filled] / system.counts[filled, None]).max(axis=0)
+        two = ((np.ptp(system.means[filled], axis=0) - 2 * error) / domain.step)[sharp] <= gaps
         sharp[sharp] = two
         return cls(sharp, np.maximum(gaps[two], 1), counts, whole[:, two], system)
 
