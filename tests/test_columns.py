@@ -10,6 +10,8 @@ import pytest
 import soundness
 from outside import ROWS, attacked
 
+from unmean.attacks.people.linking import coincidence
+
 FAULTS = ("wrong proven", "wrong likely", "wrong exact", "false clean")
 
 
@@ -46,3 +48,11 @@ def test_a_column_whose_means_lie_between_0_and_1_hides_no_row_from_the_verdict(
     _, case = foreign_columns.case(seed)
     _, result, _ = attacked(case)
     assert foreign.isolated_rows(case) and not result.is_clean
+
+
+def test_people_who_agree_but_for_round_off_count_as_twins():
+    answers = np.random.default_rng(0).integers(2, size=(100, 6)) * 1.0
+    rotation = np.linalg.qr(ROWS[:6])[0]
+    frayed = answers @ rotation * (1 + 1e-15 * np.arange(100))[:, None]
+    assert coincidence(frayed) == pytest.approx(coincidence(answers @ rotation), rel=0.01)
+    assert coincidence(frayed) > 0.001

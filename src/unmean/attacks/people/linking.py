@@ -29,6 +29,9 @@ _LARGEST_GROUP = 9
 
 def coincidence(known: Floats, widths: Floats | float = 0.0) -> float:
     """The chance that two people agree, to within `widths`, in all that is known of them."""
+    # Equal rows that were projected or scaled together can differ by round-off.
+    unit = SAME * (np.nan_to_num(np.abs(known)).max(axis=0, initial=0) + SAME)
+    known = np.round(known / unit) * unit
     odds: list[float] = []
     for column, width in zip(known.T, np.broadcast_to(widths, known.shape[1]), strict=True):
         values = np.sort(column[~np.isnan(column)])
