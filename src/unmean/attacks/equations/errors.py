@@ -67,10 +67,8 @@ def errors_of(tallies: Sequence[Tally], domain: Domain, presumed_exact: bool) ->
     """
     tallies = _as_narrow_as_lone_rows(tallies)
     stated = _stated(tallies, domain)
-    place_is_known = any(tally.from_means or tally.precision.absolute for tally in tallies)
-    unit = 0.0 if place_is_known else finest_place(np.concatenate([one.as_sent for one in tallies]))
     rounded = None
-    if unit:
+    if unit := _doubtful_place(tallies):
         rounded = _stated(tallies, domain, unit / 2)
         # Fine fixed point can pass for float32, but exact sums of it would add up to the last bit.
         if not _is_decimal(unit) and strays(tallies).any():
@@ -86,6 +84,17 @@ def errors_of(tallies: Sequence[Tally], domain: Domain, presumed_exact: bool) ->
                 return _if_short(errors, rounded, tallies, unit, presumed_exact)
             return errors
     return stated
+
+
+def _doubtful_place(tallies: Sequence[Tally]) -> float:
+    """Where the sums end, if they may have been rounded to it unsaid, or 0. A stated place is
+    believed, except of shorter sums of centred rows: those are not short by nature."""
+    said, sums = max(2 * tally.precision.absolute for tally in tallies), tallies[0].sums
+    is_centred = (np.abs(sums.sum(axis=0)) <= FLOAT64 * np.abs(sums).sum(axis=0)).all()
+    if any(tally.from_means for tally in tallies) or (said and not is_centred):
+        return 0.0
+    unit = finest_place(np.concatenate([one.as_sent for one in tallies]))
+    return unit if unit > 2 * said else 0.0
 
 
 def _as_narrow_as_lone_rows(tallies: Sequence[Tally]) -> Sequence[Tally]:

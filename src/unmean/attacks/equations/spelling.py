@@ -15,6 +15,7 @@ from unmean.transcript.rounds import means_of, runs_of
 _SAMPLE = 600
 _FIRST_LOOK = 8  # rows, which rule out most columns of a wide table cheaply
 _FULL_DIGITS = 15
+_FEW_NUMBERS = 12  # their digits alone may show a finer precision than the program has
 FLOAT32_DIGITS = 9
 _ZEROS_BEYOND_CHANCE = 3
 _NATS_BEYOND_CHANCE = 7
@@ -35,6 +36,7 @@ class Precisions:
                     self._numbers.setdefault((field, sender), []).append(array.ravel())
         self._judged: dict[tuple[str, str | None], Precision] = {}
         self._levels: dict[str, Levels | None] = {}
+        self._shared: dict[str, Precision] = {}
         self._stated = Precision.of_type(header.dtype)
         if header.decimals is not None and self._bear_out(absolute := 0.5 * 10.0**-header.decimals):
             self._stated = replace(self._stated, absolute=absolute)
@@ -74,6 +76,8 @@ class Precisions:
         if levels and not finest_place(numbers[np.isfinite(numbers), None]):
             return Precision(FLOAT32, levels.widest_step(parts) / 2)
         seen = apparent_precision(numbers)
+        if party is not None and len(np.unique(numbers)) < _FEW_NUMBERS:
+            seen = Precision.coarsest([seen, self._shared_precision(field)])
         # Quotients fill every digit that a log keeps, but sums of records may be short by
         # nature; `errors.py` tells that from rounding.
         natural = field == "sums" and seen.absolute
@@ -82,9 +86,17 @@ class Precisions:
     def _shared_levels(self, field: str) -> Levels | None:
         """One party's numbers may be too few to show them."""
         if field not in self._levels:
-            own = (parts for key, parts in self._numbers.items() if key[0] == field and key[1])
-            self._levels[field] = Levels.of(list(chain(*own)))
+            self._levels[field] = Levels.of(self._of_all_parties(field))
         return self._levels[field]
+
+    def _shared_precision(self, field: str) -> Precision:
+        if field not in self._shared:
+            self._shared[field] = apparent_precision(_sample(self._of_all_parties(field)))
+        return self._shared[field]
+
+    def _of_all_parties(self, field: str) -> list[Floats]:
+        own = (parts for key, parts in self._numbers.items() if key[0] == field and key[1])
+        return list(chain(*own))
 
 
 def apparent_precision(numbers: Floats) -> Precision:

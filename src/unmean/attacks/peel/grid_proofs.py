@@ -24,7 +24,8 @@ def with_grid_proofs(
         forced = np.minimum(forced, 1)
     stated = (domain.bounded & (domain.declared | (domain.lower == domain.upper))).all()
     grade: Grade = "proven" if system.provable and stated and counted.is_exhaustive else "likely"
-    graded, exact = [], np.zeros(points.shape[1])
+    # A feature without a grid is a constant here, and only as exact as the sums that show it.
+    graded, bound = [], np.isnan(domain.step) * system.errors.of(system.counts).max(axis=0)
     near = np.nan_to_num(domain.step * GRID_SLACK, nan=np.inf)
     for finding in (*seeds, *sorted(records, key=lambda finding: finding.grade == "guess")):
         distances = np.abs(points - finding.values)
@@ -34,7 +35,7 @@ def with_grid_proofs(
             forced[point] -= 1
             best = "proven" if finding.grade == "proven" else grade
             finding = replace(
-                finding, values=points[point], error_bound=exact, exact=True, grade=best
+                finding, values=points[point], error_bound=bound, exact=True, grade=best
             )
         elif (counted.known[point] or not is_point) and not (
             finding.grade == "proven" and finding.exact
@@ -51,7 +52,7 @@ def with_grid_proofs(
                 "bounds",
                 party=system.party,
                 reason=reason,
-                error_bound=exact,
+                error_bound=bound,
                 exact=True,
             )
         )

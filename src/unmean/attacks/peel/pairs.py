@@ -22,6 +22,7 @@ from unmean.findings.model import scaled
 _BATCH_CELLS = 1 << 20
 _MOST_GUESSES = 12
 _MOST_ROWS_REDUCED = 1000
+_SHARP = 0.001  # of the centroids' span; float32 blurs dates by more
 
 _Passed = tuple[Ints, Floats, Floats]  # places in a batch, with their values and errors
 
@@ -30,7 +31,9 @@ def unrefuted_pairs(system: System) -> list[Finding]:
     """As guesses, in the units sent."""
     passing = _passing(system, partial(_by_own_rounds, system))
     # Coarse sums can seem empty, and approximate cells misplace a record: neither refutes one.
-    placed = system.cells.known.all() and not system.precision.is_coarse
+    cells = system.cells
+    placed = cells.known.all() and not system.precision.is_coarse
+    placed &= cells.error <= _SHARP * np.ptp(cells.centroids, axis=0).max()
     if placed and system.errors.roundoff_only.all() and next(passing, None) is not None:
         passing = _passing(system, _by_all_rounds(system))
     return _first_few(passing)
