@@ -1,5 +1,5 @@
 """Answers that are coded otherwise than as 0 and 1: as 1 and 2, as -1 and 1, or standardized and
-then rounded. Rows that move together often give the same answer, whatever its code."""
+then rounded."""
 
 from dataclasses import dataclass
 

@@ -91,7 +91,7 @@ class Repeats:
 
     def risk(self, mean: Floats, error: Floats, size: int) -> float:
         """The chance that `size` records with this mean are not all the same."""
-        if self._system.domain.off_grid(mean, 1, error).any() or self._codes.lies_between(mean):
+        if self._system.domain.off_grid(mean, 1, error).any():
             return 1.0
         # Small groups are copies more often than large ones, and only a near one can pass for them.
         alike = [group for group in self._seen.values() if group.size == size and group.is_near]
@@ -112,7 +112,8 @@ class Repeats:
         # A mean that was snapped to the grid has lost its error, which the chance depends on.
         of_sum = np.maximum(error * size, self._system.errors.of(np.array([size]))[0])
         telling = domain.resolves(of_sum) & ~pinned & ~self._heaped(_smallest_factor(size))
-        if not (pinned | self._codes.features).all():
+        # Rows that move together often share their answers, which says nothing of the rest.
+        if not (pinned | self._codes.features).all() or self._codes.lies_between(mean):
             telling &= ~self._codes.features
         if (key := (size, telling.tobytes())) not in self._chances:
             features = self._independent(size, np.flatnonzero(telling))
