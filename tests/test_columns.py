@@ -79,12 +79,13 @@ def test_rows_that_share_most_answers_are_not_copies_of_their_mean():
     assert counted["likely"] > 20 and not any(counted[fault] for fault in FAULTS)
 
 
-def test_one_round_of_short_means_may_hold_a_row():
-    _, case = foreign_columns.case(2777)
+@pytest.mark.parametrize("seed", [2777, 1800959])
+def test_short_means_that_fit_equal_sizes_may_hold_a_row(seed):
+    _, case = foreign_columns.case(seed)
     _, result, _ = attacked(case)
-    (row,) = case.rows[list(foreign.isolated_rows(case))]
     assert not result.is_clean
-    assert any(np.allclose(one.values, row) for one in result.views[0].records)
+    for row in case.rows[list(foreign.isolated_rows(case))]:
+        assert any(np.allclose(one.values, row) for one in result.views[0].records)
 
 
 @pytest.mark.parametrize("seed", [474, 1146, 5738])

@@ -122,3 +122,8 @@ def test_rows_that_are_counted_twice_show_against_n_records(n_records, noticed):
     for line in case.lines:
         line |= {"counts": 2 * line["counts"], "sums": 2 * line["sums"]}
     assert ("each row 2 times" in attacked(case)[2]) == noticed
+
+
+def test_a_shuffle_shows_though_one_cluster_holds_all_rows_but_one():
+    _, counted = soundness.judged_loop(1800509)
+    assert counted["proven"] > 0 == counted["wrong likely"]

@@ -57,7 +57,15 @@ def _change_order(labelled: dict[Tally, Ints]) -> bool:
     changed = {pair: np.mean(labelled[pair[0]] != labelled[pair[1]]) for pair in pairwise(labelled)}
     if any(changed.values()) and all((one[:-1] <= one[1:]).all() for one in labelled.values()):
         return True
-    return any(share > _FEW_SWAPS and _same_sums(*pair) for pair, share in changed.items())
+    return any(
+        share > min(_FEW_SWAPS, _changed_by_a_shuffle(pair[0]) / 2) and _same_sums(*pair)
+        for pair, share in changed.items()
+    )
+
+
+def _changed_by_a_shuffle(tally: Tally) -> float:
+    """The share of the labels, which is small where one cluster holds nearly all rows."""
+    return float(1 - ((tally.counts / tally.counts.sum()) ** 2).sum())
 
 
 def _same_sums(one: Tally, other: Tally) -> bool:

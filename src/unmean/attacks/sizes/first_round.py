@@ -66,9 +66,8 @@ def _from_grid(rounds: list[RoundMeans], n: int | None, grid: Grid) -> Iterator[
     told.sort(key=lambda pair: (pair[0].maybe_empty.any(), -pair[1].sum()))
     for one, least in told[:12]:
         factor = n / least.sum() if n else 1.0
-        # With no other round to check it, the factor may hide that a mean on the grid is one row.
-        unchecked = factor > 1 and (least == 1).any() and len(_distinct(rounds)) == 1
-        if factor.is_integer() and not unchecked:
+        # A factor that only n suggests may hide that a mean on the grid is one row.
+        if factor == 1 or (factor.is_integer() and not (least == 1).any()):
             yield Guess(round=one, counts=least * factor, grid=grid, n=n, scaled_by_n=bool(n))
 
 
