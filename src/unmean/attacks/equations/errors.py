@@ -241,8 +241,9 @@ def _if_short(
     exact = replace(exact, per_row=np.where(rounded.roundoff_only, rounded.per_row, exact.per_row))
     if not open_to_doubt.any():
         return exact
-    each = _evidence(tallies)
-    jointly = each[open_to_doubt & ~(last_places(sums) > unit)].sum()
+    places = last_places(sums)
+    each = _evidence(tallies, sums, places)
+    jointly = each[open_to_doubt & ~(places > unit)].sum()
     if each[open_to_doubt].min() >= _SURELY_EXACT or (frayed and jointly >= _SURELY_EXACT):
         return exact
     if presumed or frayed or jointly >= _PROBABLY_EXACT:
@@ -255,15 +256,16 @@ def rule_out_rounding(tallies: Sequence[Tally]) -> bool:
     clusters have no total to be held against."""
     if len({tally.counts.sum() for tally in tallies}) != 1:
         return False
-    varied = np.concatenate([tally.sums for tally in tallies]).any(axis=0)
-    return bool(_evidence(tallies)[varied].sum() >= _SURELY_EXACT)
+    sums = np.concatenate([tally.sums for tally in tallies])
+    each = _evidence(tallies, sums, last_places(sums))
+    return bool(each[sums.any(axis=0)].sum() >= _SURELY_EXACT)
 
 
 def _is_decimal(unit: float) -> bool:
     return math.isclose(unit, 10.0 ** round(math.log10(unit)))
 
 
-def _evidence(tallies: Sequence[Tally]) -> Floats:
+def _evidence(tallies: Sequence[Tally], sums: Floats, places: Floats) -> Floats:
     """Nats against rounding from each feature. Two rounded halves of a fixed total keep their sum
     in R rounds with a chance of 2 / (R + 1), and always if it is a round number, as that of
     centred rows or ranks is; three or more parts lose it geometrically."""
@@ -271,9 +273,6 @@ def _evidence(tallies: Sequence[Tally]) -> Floats:
     settled = frozenset.intersection(*distinct)  # these are off by the same in every round
     halves = sum(len(parts - settled) == 2 for parts in distinct)
     more = sum(len(parts - settled) > 2 for parts in distinct)
-    sums = np.concatenate([tally.sums for tally in tallies])
-    place = np.nan_to_num(last_places(sums), nan=SAME)
-    is_round = multiples(
-        tallies[0].sums.sum(axis=0), _ROUND_TOTAL * place, np.abs(sums).max(axis=0)
-    )
+    round_unit = _ROUND_TOTAL * np.nan_to_num(places, nan=SAME)
+    is_round = multiples(tallies[0].sums.sum(axis=0), round_unit, np.abs(sums).max(axis=0))
     return np.log(max(1, (halves + 1) / 2)) * ~is_round + 0.3 * max(0, more - 1)

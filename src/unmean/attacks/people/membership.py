@@ -17,10 +17,14 @@ def left_over(system: System, members: Floats) -> tuple[Floats, Mask]:
     cells = system.cells
     totals = np.column_stack([system.counts, system.sums - np.outer(system.counts, cells.centre)])
     paths = cells.paths(members, np.zeros_like(members))
-    units = np.column_stack([np.ones(len(members)), members - cells.centre])
-    np.subtract.at(totals, paths.rows, units[:, None])
+    np.subtract.at(totals, paths.rows, units_of(system, members)[:, None])
     whole = np.bincount(cells.round_of, system.counts) == system.size
     return totals, cells.known & whole & ~paths.unsure.any(axis=0)
+
+
+def units_of(system: System, rows: Floats) -> Floats:
+    """What each row adds to those counts and sums."""
+    return np.column_stack([np.ones(len(rows)), rows - system.cells.centre])
 
 
 def slack_of(system: System) -> Floats:
@@ -75,7 +79,7 @@ def accounted_for(system: System, rows: Floats, members: Floats, pool: Floats) -
     paths = cells.paths(rows, np.zeros_like(rows))
     errors = slack_of(system)
     mix = np.random.default_rng(0).uniform(1, 2, len(errors)) / errors
-    marks = np.column_stack([np.ones(len(rows)), rows - cells.centre]) @ mix
+    marks = units_of(system, rows) @ mix
     found, slack = np.zeros(len(rows), dtype=bool), float(errors @ mix)
     spread = np.subtract(*np.quantile(pool @ mix[1:], [0.75, 0.25]))
     luck = max(coincidence(pool, errors[1:]), slack / max(spread, slack))

@@ -8,7 +8,7 @@ import numpy as np
 
 from unmean.arrays import Floats, Mask
 from unmean.attacks.equations.system import System
-from unmean.attacks.people.membership import left_over, slack_of
+from unmean.attacks.people.membership import left_over, slack_of, units_of
 from unmean.findings import Grade
 
 _MOVERS_NEEDED = 8
@@ -49,7 +49,7 @@ def _has_a_stray(system: System, rows: Floats, members: Floats) -> bool:
     cells = system.cells
     totals, usable = left_over(system, members)
     paths, slack = cells.paths(rows, np.zeros_like(rows)), slack_of(system)
-    units = np.column_stack([np.ones(len(rows)), rows - cells.centre])
+    units = units_of(system, rows)
     for later in np.flatnonzero(system.previous_rows >= 0):
         pair = np.array([later, system.previous_rows[later]])
         change, moments = np.subtract(*totals[pair]), cells.round_of[pair]
