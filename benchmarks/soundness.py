@@ -9,6 +9,7 @@ import argparse
 import tempfile
 from collections import Counter, defaultdict
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -184,9 +185,11 @@ def judged_columns(seed):
     return way, _graded_protocol("lloyd", case)
 
 
-def judged_people(seed):
+def judged_people(seed, members_only=False):
     """What is said of who took part, and the rows that subtracting them gives."""
     way, case, known, took_part = foreign_people.case(seed)
+    if members_only:
+        known, took_part = known[took_part], took_part[took_part]
     try:
         (view,) = attacked(case.text(), known=known, time_limit=5).views
     except unmean.InputError:  # most values of a column were rounded out of its range
@@ -355,6 +358,7 @@ def main():
         ("nearly Lloyd", judged_loop, arguments.loops),
         ("the columns", judged_columns, arguments.columns),
         ("who took part", judged_people, arguments.people),
+        ("knowing members only", partial(judged_people, members_only=True), arguments.people),
         ("small groups", judged_groups, arguments.groups),
     ):
         if count:

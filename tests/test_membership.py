@@ -53,6 +53,19 @@ def test_what_chance_can_undo_is_not_proven(seed):
     assert counted["likely"] > 0 == counted["wrong proven"]
 
 
+@pytest.mark.parametrize("seed", [1969, 3342, 1901212, 1902102])
+def test_subtraction_counts_for_nothing_once_a_member_is_in_another_cluster(seed):
+    _, case, known, _ = foreign_people.case(seed)
+    _, result, notes = attacked(case, known=known)
+    grades = {one.grade for one in result.views[0].records if one.method == "subtraction"}
+    assert grades <= {"guess"} and "seem not to go to their nearest centroid" in notes
+
+
+def test_a_small_value_that_is_left_of_a_large_sum_has_its_round_off():
+    _, counted = soundness.judged_people(8124, members_only=True)
+    assert counted["subtracted"] == 1 and counted["wrong subtracted"] == 0
+
+
 def test_absences_that_rest_on_an_untested_rule_are_guesses_and_not_clean():
     _, case, known, _ = foreign_people.case(494)
     _, result, notes = attacked(case, known=known)

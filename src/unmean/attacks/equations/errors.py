@@ -145,7 +145,10 @@ def _stated(
     if relative < FLOAT32 or (domain.origin.any() and relative <= _CAST):
         # Scaling rounds each record at the size that it had before, which no total shows.
         magnitude = np.maximum(magnitude, reach) + np.abs(domain.origin)
-    roundoff = relative * magnitude * max(tally.cancellation for tally in tallies)
+    # What is left of a larger sum keeps its round-off, however small it is itself.
+    cancelled = [np.abs(one.as_sent).max(axis=0) for one in tallies if one.cancellation > 1]
+    cancellation = max(tally.cancellation for tally in tallies)
+    roundoff = relative * np.max([magnitude * cancellation, *cancelled], axis=0)
     # The search centres all sums among the centroids, which rounds even a column of zeros.
     used = [np.abs(tally.centroids).max(axis=0) for tally in tallies if tally.centroids is not None]
     roundoff = roundoff + FLOAT64 * np.nan_to_num(np.max([magnitude, *used], axis=0))

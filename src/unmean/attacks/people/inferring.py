@@ -41,6 +41,10 @@ _UNTESTED_RULE = (
     "Some known people took no part if each row goes to its nearest centroid. This transcript does "
     "not bear that rule out, so those are guesses; an audit of the table settles it."
 )
+_ASTRAY = (
+    "Some known people seem not to go to their nearest centroid, as under another distance or "
+    "capped sizes. So most absences, and the rows left by subtraction, are guesses at best."
+)
 _ERROR_MARGIN = 8
 _FEWEST_MATCHES = 2  # one may be a code, such as 99999, which no rounding changes
 
@@ -105,19 +109,22 @@ def _of_whole_rows(
     cohort: Cohort, grouped: bool, all_read: bool, setting: Setting, context: Context
 ) -> tuple[dict[int, Membership], Recovery]:
     """Who took part, and what is left without them."""
-    told, everyone = _as_members(cohort.shown), setting.people.everyone
+    told, everyone, astray = _as_members(cohort.shown), setting.people.everyone, False
     if not (grouped or everyone):
-        told = memberships(cohort.systems, cohort.records, told, setting, context)
+        told, astray = memberships(cohort.systems, cohort.records, told, setting, context)
     untested = any(one.grade == "guess" and not one.took_part for one in told.values())
     matches = sum(one.took_part and one.grade != "guess" for one in told.values())
     short = setting.short | (setting.maybe_short & (matches < _FEWEST_MATCHES))
     short &= bool(cohort.systems) and not (everyone or context.knowledge.verified)
     if short.any() or not all_read:
         told |= {key: replace(one, grade="guess") for key, one in told.items() if not one.took_part}
-    others = subtracted(cohort.systems, told, grouped or bool(short.any()), setting, context)
+    in_doubt = grouped or astray or bool(short.any())
+    others = subtracted(cohort.systems, told, in_doubt, setting, context)
     if short.any():
         names = quoted_names(list(compress(setting.features, short)))
         others += unfinished("--known: values of ", names, _SHORT)
+    elif astray:
+        others += unfinished(_ASTRAY)
     elif untested:
         others += unfinished(_UNTESTED_RULE)
     return told, others

@@ -11,11 +11,11 @@ from unmean.attacks.peel.grading import grade_of
 from unmean.attacks.people.beliefs import Setting
 from unmean.attacks.people.linking import is_among, with_strangers
 from unmean.attacks.people.membership import accounted_for, keep_to_their_cells, ruled_out
-from unmean.attacks.people.rule import far_from_any_room, trust_in_cells
+from unmean.attacks.people.rule import far_from_any_room, has_a_stray, trust_in_cells
 from unmean.attacks.solving import Context
 from unmean.attacks.subtracting import total_without, unlocked, without
 from unmean.findings import Finding, Grade, Recovery
-from unmean.findings.model import GRADES, remark, weakest
+from unmean.findings.model import GRADES, remark
 from unmean.transcript import Header
 
 _SWEEPS = 3
@@ -42,12 +42,13 @@ def memberships(
     decided: dict[int, Membership],
     setting: Setting,
     context: Context,
-) -> dict[int, Membership]:
-    """Those already `decided`, and the further ones. `systems` has one for each party."""
+) -> tuple[dict[int, Membership], bool]:
+    """Those already `decided` and the further ones, and whether some member is seen not to go to
+    the nearest centroid. `systems` has one for each party."""
     whole = np.flatnonzero(~np.isnan(setting.known).any(axis=1))
     decided, rows = dict(decided), setting.known[whole]
     if not len(whole):
-        return decided
+        return decided, False
     sure = [one for one in records if one.grade != "guess" and one.exact]
     pool = with_strangers(rows, records)
     recovered = np.zeros(len(setting.known), dtype=bool)
@@ -70,24 +71,29 @@ def memberships(
     covering = {
         one: own for one, own in members_of.items() if _is_over_everyone(one, context.header)
     }
+    verified = context.knowledge.verified
     if not all(keep_to_their_cells(system, members) for system, members in covering.items()):
-        return decided
-    trust = "proven" if context.knowledge.verified else trust_in_cells(members_of, rows)
+        return decided, not verified
+    astray = not verified and any(has_a_stray(one, rows, own) for one, own in members_of.items())
+    trust: Grade = "proven" if verified else "guess" if astray else trust_in_cells(members_of)
+    absences = {one.party: _absences(one, rows, own, trust) for one, own in covering.items()}
     for grade in GRADES:
-        absent = {one.party: _absent(one, rows, own, grade, trust) for one, own in covering.items()}
+        absent = {party: by_grade[grade] for party, by_grade in absences.items()}
         for person in whole[_everywhere(absent, whole, systems, setting) & ~recovered[whole]]:
             evidence = "their row would have changed a sum by more than it did change"
             decided.setdefault(int(person), Membership(False, grade, None, evidence))
-    return decided
+    return decided, astray
 
 
-def _absent(system: System, rows: Floats, members: Floats, grade: Grade, trust: Grade) -> Mask:
-    if grade == "proven":
-        if not (system.provable and system.stated.all()):
-            return np.zeros(len(rows), dtype=bool)
-        members = members[:0]
-    out = ruled_out(system, rows, members)
-    return out if weakest(grade, trust) == grade else out & far_from_any_room(system, rows, members)
+def _absences(system: System, rows: Floats, members: Floats, trust: Grade) -> dict[Grade, Mask]:
+    """Who is ruled out, at each grade. A proof rests on no member, as those are only likely."""
+    out, proven = ruled_out(system, rows, members), np.zeros(len(rows), dtype=bool)
+    if system.provable and system.stated.all():
+        proven = ruled_out(system, rows, members[:0])
+        if trust != "proven":
+            proven &= far_from_any_room(system, rows, members[:0])
+    likely = out & far_from_any_room(system, rows, members) if trust == "guess" else out
+    return {"proven": proven, "likely": likely, "guess": out}
 
 
 def _is_over_everyone(system: System, header: Header) -> bool:

@@ -15,11 +15,9 @@ _MOVERS_NEEDED = 8
 _FAR = 2  # times the distance to the nearest centroid
 
 
-def trust_in_cells(members: dict[System, Floats], rows: Floats) -> Grade:
+def trust_in_cells(members: dict[System, Floats]) -> Grade:
     """The best grade that may rest on a boundary: members who keep to the rule do not prove that
     all do. All senders run one program."""
-    if any(_has_a_stray(system, rows, own) for system, own in members.items()):
-        return "guess"
     movers = {row.tobytes() for one, own in members.items() for row in own[_move(one, own)]}
     return "likely" if len(movers) >= _MOVERS_NEEDED else "guess"
 
@@ -44,7 +42,7 @@ def _move(system: System, members: Floats) -> Mask:
     return (sure & (came_from >= 0) & (came_from != paths.rows[:, :-1])).any(axis=1)
 
 
-def _has_a_stray(system: System, rows: Floats, members: Floats) -> bool:
+def has_a_stray(system: System, rows: Floats, members: Floats) -> bool:
     """Whether a sum changed by exactly a known row, which by the cells did not move so."""
     cells = system.cells
     totals, usable = left_over(system, members)
