@@ -146,7 +146,11 @@ def _stated(
         # Scaling rounds each record at the size that it had before, which no total shows.
         magnitude = np.maximum(magnitude, reach) + np.abs(domain.origin)
     # What is left of a larger sum keeps its round-off, however small it is itself.
-    cancelled = [np.abs(one.as_sent).max(axis=0) for one in tallies if one.cancellation > 1]
+    cancelled = [
+        np.abs(one.operands).max(axis=0)
+        for one in tallies
+        if one.operands is not None and one.cancellation > 1
+    ]
     cancellation = max(tally.cancellation for tally in tallies)
     roundoff = relative * np.max([magnitude * cancellation, *cancelled], axis=0)
     # The search centres all sums among the centroids, which rounds even a column of zeros.
