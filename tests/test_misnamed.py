@@ -114,3 +114,9 @@ def test_a_habit_that_leaves_few_traces_is_still_named(seed, named):
     _, made = foreign_habits.case(seed)
     result = seen(made)
     assert are_rows(result.recovered, made.rows) and named in " ".join(result.notes)
+
+
+def test_blanked_answers_show_in_the_centroids_that_the_server_made_of_them():
+    _, made = foreign_habits.case(1900848)
+    result = seen(made)
+    assert "a sum of zeros" in " ".join(result.notes) and are_rows(result.leaked, made.rows)

@@ -95,7 +95,8 @@ def _with_plain_outcomes(transcript: Transcript) -> tuple[Transcript, Recovery]:
         else:
             plain += [(run, field) for run in runs]
     # Senders run one program, so where one blanks its sums, no one's zeros are a row.
-    if any(_blanks(run, field) for run, field in plain):
+    zeros = [(run, field) for run, field in plain if run.zeros.any()]
+    if zeros and (any(_blanks(*one) for one in zeros) or _server_saw_more(transcript, zeros)):
         remarks += misfit(_BLANKED)
         for run, _ in plain:
             for line, counts in zip(run.lines, run.counts[..., 0] * ~run.zeros, strict=True):
@@ -169,11 +170,7 @@ def _blanks(run: _Run, field: str) -> bool:
     """Rows may be zero by nature, but then their total is steady; and outside a table of whole
     numbers, it takes a cell that holds zero. Among signed fractions, zeros in just the smallest
     clusters are no accident."""
-    if not run.zeros.any():
-        return False
     if not np.ptp(run.counts.sum(axis=1)) and _spread([run], _AS_NAMED[field]) > _UNSTEADY:
-        return True
-    if run.lines[0].party is None and _server_saw_more(run, field):
         return True
     sums, counts = _AS_NAMED[field](run).round(6), run.counts[..., 0]
     distances = np.linalg.norm(run.centroids, axis=2)
@@ -182,9 +179,15 @@ def _blanks(run: _Run, field: str) -> bool:
     return bool((sums % 1).any() and ((run.zeros & outside).any() or (smallest and sums.min() < 0)))
 
 
-def _server_saw_more(run: _Run, field: str) -> bool:
-    """Whether the next centroids follow all means but those of zero."""
-    means = _AS_NAMED[field](run) / np.maximum(run.counts, 1)
-    gaps = np.abs(means[:-1] - run.centroids[1:]).max(axis=2)
-    zeros, others = gaps[run.zeros[:-1]], gaps[run.sent[:-1].any(axis=2)]
-    return bool(len(zeros) and len(others) and others.max() + SAME < _STEADIER * zeros.min())
+def _server_saw_more(transcript: Transcript, runs: list[tuple[_Run, str]]) -> bool:
+    """Whether the next centroids follow all means, except some to which a sender added zeros."""
+    zeros = {line: own for run, _ in runs for line, own in zip(run.lines, run.zeros, strict=True)}
+    with_zeros, others = list[float](), list[float]()
+    for one, later in chain.from_iterable(map(pairwise, runs_of(transcript).values())):
+        means, stated = means_of(one.overall), later.overall.centroids
+        if means is not None and stated is not None and means.shape == stated.shape:
+            gaps = np.abs(means - stated).max(axis=1)
+            added = np.any([zeros[line] for line in (one.stated, *one.parties) if line in zeros], 0)
+            with_zeros += gaps[np.isfinite(gaps) & added].tolist()
+            others += gaps[np.isfinite(gaps) & ~added].tolist()
+    return max(others, default=np.inf) + SAME < _STEADIER * max(with_zeros, default=0)
