@@ -130,6 +130,11 @@ def study(kind, view, rng, rows, step, runs, ranged, assign=nearest):
     return Case(kind, view, "none", rows, header, lines, members)
 
 
+def cut_short(made, rounds):
+    kept = [place for place, line in enumerate(made.lines) if line["round"] < rounds]
+    made.lines, made.members = ([some[one] for one in kept] for some in (made.lines, made.members))
+
+
 def case(seed):
     rng = np.random.default_rng([11, seed])
     kind, view = KINDS[seed % len(KINDS)], VIEWS[seed // len(KINDS) % len(VIEWS)]

@@ -61,8 +61,6 @@ def case(seed):
     made = foreign.study(
         kind, str(rng.choice(foreign.VIEWS)), rng, rows, [], runs, rng.random() < 0.4
     )
-    rounds = rng.choice([2, 3, 5, np.inf, np.inf])  # a short run is the likeliest to be clean
-    kept = [place for place, line in enumerate(made.lines) if line["round"] < rounds]
-    made.lines, made.members = ([some[one] for one in kept] for some in (made.lines, made.members))
+    foreign.cut_short(made, rng.choice([2, 3, 5, np.inf, np.inf]))  # the likeliest to be clean
     foreign_digits.respell(made, _SPELLINGS[rng.integers(len(_SPELLINGS))])
     return way, made

@@ -237,6 +237,9 @@ def _tally(
         basis=basis,
         precision=precisions.of("sums", line.party),
     )
+    if means := precisions.behind_sums:
+        cast = Precision.coarsest([tally.precision, Precision(means.relative)])
+        tally = replace(tally, precision=cast, mean_rounding=means.absolute, multiplied=True)
     if from_means is None:
         return _with_finer(tally, outcome)
     # Where the two differ, the sums were rounded more than the means, or the line is at fault.

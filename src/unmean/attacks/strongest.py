@@ -17,7 +17,7 @@ from unmean.attacks.soft.solving import soft_rows, soft_senders
 from unmean.attacks.solving import Context
 from unmean.attacks.variants import Variant, variant_of
 from unmean.findings import Recovery
-from unmean.findings.model import unfinished
+from unmean.findings.model import remark, unfinished
 from unmean.notices import quoted
 from unmean.transcript import Transcript
 from unmean.transcript.knowledge import Knowledge
@@ -57,6 +57,8 @@ def _one_release(
     recovery, series, context = of_hard_clusters(transcript, context)
     if has_fractional_counts(transcript):
         recovery = _unproven(recovery)
+    if precisions.behind_sums:
+        recovery += remark("The sums seem to be counts times rounded means, and are no sharper.")
     if variant is None:
         name = quoted(str(transcript.header.protocol)[:40])
         recovery += unfinished("The protocol ", name, " is unknown, and was attacked as Lloyd.")

@@ -2,13 +2,15 @@
 field: clients may round what the server does not."""
 
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain, pairwise
 
 import numpy as np
 
 from unmean.arrays import Floats, Ints, Mask
 from unmean.attacks.equations.bits import Bits, Levels
-from unmean.precision import FLOAT16, FLOAT32, FLOAT64, SAME_DECIMALS, Precision
+from unmean.attacks.equations.products import multiplied_means
+from unmean.precision import BFLOAT16, EPSILON, FLOAT16, FLOAT32, FLOAT64, SAME_DECIMALS, Precision
 from unmean.transcript import Transcript
 from unmean.transcript.rounds import means_of, runs_of
 
@@ -19,6 +21,7 @@ _FEW_NUMBERS = 12  # their digits alone may show a finer precision than the prog
 FLOAT32_DIGITS = 9
 _ZEROS_BEYOND_CHANCE = 3
 _NATS_BEYOND_CHANCE = 7
+_MOSTLY = 0.7
 _STATED_LEEWAY = 5  # less than one decimal place
 
 
@@ -47,6 +50,12 @@ class Precisions:
             self._judged[key] = self._judge(*key)
         return self._judged[key]
 
+    @cached_property
+    def behind_sums(self) -> Precision | None:
+        """Of the means, where the sums were made as counts times them."""
+        means = multiplied_means(self._transcript)
+        return None if means is None else apparent_precision(means)
+
     def has(self, field: str) -> bool:
         return any(name == field for name, _ in self._numbers)
 
@@ -70,13 +79,13 @@ class Precisions:
             return stated
         numbers = _sample(parts)
         if stated.absolute and field != "means":  # only those are sure to fill the stated decimals
-            was_float32 = apparent_precision(numbers).relative == FLOAT32
+            was_float32 = FLOAT32 <= apparent_precision(numbers).relative <= 2 * FLOAT32
             return replace(stated, relative=FLOAT32) if was_float32 else stated
         levels = Levels.of(parts) or (None if party is None else self._shared_levels(field))
         if levels and not finest_place(numbers[np.isfinite(numbers), None]):
             return Precision(FLOAT32, levels.widest_step(parts) / 2)
         seen = apparent_precision(numbers)
-        if party is not None and len(np.unique(numbers)) < _FEW_NUMBERS:
+        if _are_few(numbers):
             seen = Precision.coarsest([seen, self._shared_precision(field)])
         # Quotients fill every digit that a log keeps, but sums of records may be short by
         # nature; `errors.py` tells that from rounding.
@@ -90,13 +99,21 @@ class Precisions:
         return self._levels[field]
 
     def _shared_precision(self, field: str) -> Precision:
+        """Of all parties together, and if need be of the centroids too, as one program wrote."""
         if field not in self._shared:
-            self._shared[field] = apparent_precision(_sample(self._of_all_parties(field)))
+            numbers = _sample(self._of_all_parties(field) or self._numbers[field, None])
+            if _are_few(numbers) and (centroids := self._numbers.get(("centroids", None))):
+                numbers = np.append(numbers, _sample(centroids))
+            self._shared[field] = apparent_precision(numbers)
         return self._shared[field]
 
     def _of_all_parties(self, field: str) -> list[Floats]:
         own = (parts for key, parts in self._numbers.items() if key[0] == field and key[1])
         return list(chain(*own))
+
+
+def _are_few(numbers: Floats) -> bool:
+    return len(np.unique(np.abs(numbers))) < _FEW_NUMBERS
 
 
 def apparent_precision(numbers: Floats) -> Precision:
@@ -108,44 +125,45 @@ def apparent_precision(numbers: Floats) -> Precision:
         wider = FLOAT32 if bits.fits_float32 else FLOAT64
         return Precision(bits.relative or wider, bits.unit / 2)
     digits, decimals = digits_and_decimals(numbers)
-    with np.errstate(over="ignore"):
-        narrow = numbers.astype(np.float32)
-    if np.array_equal(narrow, numbers) and digits.max() > FLOAT32_DIGITS:
+    most, places = int(digits.max()), max(0, int(decimals.max()))
+    if bits.fits_float32 and most > FLOAT32_DIGITS:
         return Precision(FLOAT32)
-    # Or float32 in its shortest spelling, which has no fixed number of decimals.
-    spelled_narrow = all(float(str(a)) == b for a, b in zip(narrow, numbers, strict=True))
-    if spelled_narrow and digits.max() > 7 and np.mean(decimals == decimals.max()) < 0.7:
-        return Precision(2 * FLOAT32)
-    if digits.max() > _FULL_DIGITS:
+    if most > _FULL_DIGITS:
         return Precision()
-    by_digits = 5 * 10.0 ** -int(digits.max())
-    by_decimals = 0.5 * 10.0 ** -max(0, int(decimals.max()))
+    if np.mean(decimals == decimals.max()) < _MOSTLY:  # shortest spellings have no fixed decimals
+        for kind, relative, held in ((np.float16, FLOAT16, 3), (np.float32, FLOAT32, 7)):
+            if most > held and places and _are_shortest_of(kind, numbers):
+                return Precision(2 * relative)
     # Whole numbers end in zeros by nature, so their digits count only where many of them do.
-    if np.mean(digits == digits.max()) > np.mean(np.maximum(decimals, 0) == max(0, decimals.max())):
-        return Precision(max(FLOAT64, by_digits))
-    if _cut(numbers, digits.max() - max(0, decimals.max())):
-        return Precision(max(FLOAT64, by_digits))
-    return Precision(_type_before_printing(numbers, decimals), by_decimals)
+    by_digits = np.mean(digits == most) > np.mean(np.maximum(decimals, 0) == places)
+    _, distinct = np.unique(np.abs(numbers), return_index=True)
+    numbers, digits, decimals = numbers[distinct], digits[distinct], decimals[distinct]
+    # Large numbers may lack decimals, as 123400 does among 12.34, and small ones digits, as 0.12.
+    cut = (digits - decimals - (most - places)).clip(0)
+    by_digits |= cut.sum() >= _ZEROS_BEYOND_CHANCE
+    by_decimals = not by_digits or (most - digits)[decimals == places].sum() >= _ZEROS_BEYOND_CHANCE
+    printed = places - cut * by_digits
+    own = _type_before_printing(numbers, 10.0**-printed, decimals == printed)
+    relative = own + 5 * 10.0**-most if by_digits else own
+    return Precision(max(FLOAT64, relative), 0.5 * 10.0**-places if by_decimals else 0.0)
 
 
-def _type_before_printing(numbers: Floats, decimals: Ints) -> float:
-    """Its relative precision. Printed with more decimals than it has, a narrow float skips some
-    values of the last one."""
-    places = int(decimals.max())
-    for kind, relative in ((np.float16, FLOAT16), (np.float32, FLOAT32)):
-        with np.errstate(over="ignore"):
-            narrow = numbers.astype(kind)
-        if np.array_equal(narrow.astype(float).round(places), numbers):
-            gaps = np.spacing(np.unique(np.abs(narrow[decimals == places]))).astype(float)
-            if np.log((gaps * 10.0**places).clip(1)).sum() > _NATS_BEYOND_CHANCE:
+def _are_shortest_of(kind: type[np.floating], numbers: Floats) -> bool:
+    with np.errstate(over="ignore"):
+        return all(float(str(kind(number))) == number for number in numbers)
+
+
+def _type_before_printing(numbers: Floats, last_place: Floats, full: Mask) -> float:
+    """The relative precision of a narrow float, or 0. Printed with more digits than it has, it
+    skips some values of the last one, which the distinct numbers that are `full` show."""
+    for relative in (BFLOAT16, FLOAT16, FLOAT32):
+        gaps = np.ldexp(relative, np.frexp(numbers)[1])
+        misses = np.abs(numbers - gaps * np.round(numbers / gaps))
+        if (misses <= last_place / 2 + EPSILON * np.abs(numbers)).all():
+            skipped = gaps / last_place * (full & (misses > 0))
+            if np.log(skipped.clip(1)).sum() > _NATS_BEYOND_CHANCE:
                 return relative
-    return FLOAT64
-
-
-def _cut(numbers: Floats, whole_digits: int) -> bool:
-    """Whether large numbers end in too many zeros for chance, as 123400 does among 12.34."""
-    lengths = np.floor(np.log10(np.unique(np.abs(numbers)))) + 1
-    return bool(np.maximum(lengths - whole_digits, 0).sum() >= _ZEROS_BEYOND_CHANCE)
+    return 0.0
 
 
 def last_places(numbers: Floats) -> Floats:
@@ -153,14 +171,22 @@ def last_places(numbers: Floats) -> Floats:
     places = np.full(numbers.shape[1], np.nan)
     size = np.abs(numbers).max(axis=0)
     for unit in 10.0 ** -np.arange(SAME_DECIMALS + 1):
-        undecided = np.isnan(places) & (FLOAT64 * size < unit / 100)
+        undecided = np.isnan(places) & _can_show(size, unit)
         places[columns_of_multiples(numbers, unit, undecided, size)] = unit
     return places
 
 
+def _can_show(size: Floats, unit: float) -> Mask:
+    return FLOAT64 * size < unit / 100
+
+
 def finest_place(numbers: Floats) -> float:
     """The decimal or binary place in which all the numbers have ended, or 0 if some never do."""
-    decimal = float(np.nan_to_num(last_places(numbers).min()))
+    places = last_places(numbers)
+    decimal = float(np.nan_to_num(np.fmin.reduce(places)))
+    # A column that is too large to show so fine a place does not speak against it.
+    if (np.isnan(places) & _can_show(np.abs(numbers).max(axis=0), decimal)).any():
+        decimal = 0.0
     some = _thinned(numbers[np.isfinite(numbers) & (numbers != 0)])
     unit = Bits(some).unit if some.size else 0.0
     return max(decimal, unit) if unit and not (numbers % unit).any() else decimal

@@ -34,6 +34,7 @@ class Tally:
     stepped: bool = False  # they are worked out from where the sender's own steps began
     precision: Precision = Precision()  # of the sums
     mean_rounding: float = 0.0  # of the means that they were made from
+    multiplied: bool = False  # they were made from means before they were logged
     roundings: int = 1  # how many senders' sums these are made of
     operands: Floats | None = None  # the sums that were sent, if we worked these out from them
     cancellation: float = 1.0  # how much larger the numbers were that these are a difference of
@@ -47,7 +48,7 @@ class Tally:
 
     @property
     def from_means(self) -> bool:
-        return self.source[0] != "sums"
+        return self.source[0] != "sums" or self.multiplied
 
     @property
     def as_sent(self) -> Floats:
@@ -70,7 +71,7 @@ class Tally:
     def terms(self) -> list[Term]:
         """Where in the transcript each of the k sums can be read."""
         field, number = self.source
-        weights = self.counts.tolist() if self.from_means else [1.0] * len(self.counts)
+        weights = [1.0] * len(self.counts) if field == "sums" else self.counts.tolist()
         clusters = range(len(weights)) if self.clusters is None else self.clusters.tolist()
         return [
             Term(weight, field, self.run, number, self.party, cluster)
