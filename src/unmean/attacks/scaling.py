@@ -55,7 +55,7 @@ def under_stated_scaling(recovery: Recovery, series: Series, transcript: Transcr
     if not drift.scaled.any() or not (recovery.records or recovery.groups):
         return recovery
     stated = Domain.of(header, width)
-    scaling = _Scaling(stated, fitted_domain(series, stated, header), drift)
+    scaling = _Scaling(stated, fitted_domain(series, stated), drift)
     checked = [scaling.checked(one) for one in recovery.records]
     recovery = replace(
         recovery,

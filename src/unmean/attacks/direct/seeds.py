@@ -74,7 +74,7 @@ def _miss_the_grid(starts: Floats, errors: Floats, tallies: list[Tally], header:
         return False
     counts = np.concatenate([tally.counts for tally in whole])
     sums, counts = np.concatenate([tally.sums for tally in whole])[counts > 0], counts[counts > 0]
-    shown, _ = domain.fitted_to(sums, counts, of_sums.of(counts), header.scale)
+    shown, _ = domain.fitted_to(sums, counts, of_sums.of(counts))
     return bool(shown.off_grid(starts, 1, 2 * errors + of_sums.of(np.ones(1))).any(axis=1).all())
 
 

@@ -44,7 +44,7 @@ class _Sender:
         noise = _NOISE_MARGIN * np.maximum(stray, np.median(stray)) * (not steady)
         filled = counts > 0
         error = _ERROR_MARGIN * errors.of(counts[filled]) + noise
-        domain, agrees = stated.fitted_to(sums[filled], counts[filled], error, header.scale)
+        domain, agrees = stated.fitted_to(sums[filled], counts[filled], error)
         return cls(tallies, errors, noise, domain, bool(fits and agrees and steady))
 
     def error_in_answers(self, tally: Tally, unit: Floats) -> Floats:

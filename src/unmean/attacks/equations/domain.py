@@ -23,6 +23,7 @@ class Domain:
     step: Floats  # NaN where there is no grid
     origin: Floats  # a point of the grid
     declared: Mask  # whether the header gave the grid; an inferred one proves nothing
+    scale: Floats  # the user's units in one that is sent
 
     @classmethod
     def of(cls, header: Header, width: int) -> "Domain":
@@ -31,12 +32,14 @@ class Domain:
             unknown if stated is None else stated
             for stated in (header.lower, header.upper, header.step)
         )
+        scale = np.ones(width) if header.scale is None else header.scale
         return cls(
             np.where(np.isnan(lower), -np.inf, header.to_sent_units(lower)),
             np.where(np.isnan(upper), np.inf, header.to_sent_units(upper)),
-            step if header.scale is None else step / header.scale,
+            step / scale,
             header.to_sent_units(np.zeros(width)),
             np.isfinite(step),
+            scale,
         )
 
     def only(self, features: Ints) -> "Domain":
@@ -101,9 +104,7 @@ class Domain:
         in_range = self.holds(sums / counts, errors / counts)
         return bool((in_range & ~self.off_grid(sums, counts, errors)).all())
 
-    def fitted_to(
-        self, sums: Floats, counts: Floats, errors: Floats, scale: Floats | None
-    ) -> tuple["Domain", bool]:
+    def fitted_to(self, sums: Floats, counts: Floats, errors: Floats) -> tuple["Domain", bool]:
         """This domain less what the (R, d) sums contradict and with the grids that they show,
         and whether nothing was contradicted."""
         counts = counts[:, None]
@@ -122,21 +123,18 @@ class Domain:
             np.where(on_grid, self.step, np.nan),
             np.where(on_grid, domain.origin, self.origin),
             self.declared & on_grid,
+            self.scale,
         )
-        return domain._with_decimal_grids(sums, counts, errors, scale), bool(
-            (in_range & on_grid).all()
-        )
+        return domain._with_decimal_grids(sums, counts, errors), bool((in_range & on_grid).all())
 
-    def _with_decimal_grids(
-        self, sums: Floats, counts: Floats, errors: Floats, scale: Floats | None
-    ) -> "Domain":
+    def _with_decimal_grids(self, sums: Floats, counts: Floats, errors: Floats) -> "Domain":
         if np.isfinite(self.step).all():
             return self
         _, distinct = np.unique(sums.sum(axis=1), return_index=True)
         sums, counts, errors = sums[distinct], counts[distinct], errors[distinct]
         step = self.step.copy()
         for places in range(_MOST_DECIMALS + 1):
-            trial = np.full(len(step), 10.0**-places) / (1 if scale is None else scale)
+            trial = 10.0**-places / self.scale
             tried = replace(self, step=trial)
             fits = ~tried.off_grid(sums, counts, errors).any(axis=0)
             chance = np.clip(2 * errors / trial, FLOAT64, 1)

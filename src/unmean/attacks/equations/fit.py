@@ -93,7 +93,7 @@ def _system(
     if (np.abs(sums[~filled]) > 2 * errors.of(np.ones(1))).any():
         return None, misfit("An empty cluster has a sum, as with noise.")
     counts, sums = counts[filled], sums[filled]
-    fitted, agrees = domain.fitted_to(sums, counts, errors.of(counts), header.scale)
+    fitted, agrees = domain.fitted_to(sums, counts, errors.of(counts))
     if errors.cast and not fitted.explains(sums, counts, errors.of_sums(counts, sums)):
         errors = replace(errors, before_cast=None, cast=0.0)
     if not agrees:

@@ -6,17 +6,17 @@ import numpy as np
 
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.tallies import Series
-from unmean.transcript import Header, Transcript
+from unmean.transcript import Transcript
 
 
 def shown_domain(series: Series, transcript: Transcript) -> Domain:
     """The header's, with the grid that the sums show where it states none."""
     domain = Domain.of(transcript.header, transcript.n_features)
-    shown = fitted_domain(series, domain, transcript.header)
+    shown = fitted_domain(series, domain)
     return replace(domain, step=np.where(domain.declared, domain.step, shown.step))
 
 
-def fitted_domain(series: Series, domain: Domain, header: Header) -> Domain:
+def fitted_domain(series: Series, domain: Domain) -> Domain:
     """Less what the sums contradict, and with the grids that they show."""
     tallies = [tally for tallies in series.values() for tally in tallies if tally.counts_sure]
     if not tallies:
@@ -28,4 +28,4 @@ def fitted_domain(series: Series, domain: Domain, header: Header) -> Domain:
     filled = (counts > 0) & (counts % 1 == 0)
     if not filled.any():
         return domain
-    return domain.fitted_to(sums[filled], counts[filled], 8 * errors[filled], header.scale)[0]
+    return domain.fitted_to(sums[filled], counts[filled], 8 * errors[filled])[0]

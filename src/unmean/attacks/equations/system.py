@@ -169,7 +169,9 @@ class System:
         """Whether the grid fixes the value, or its error is round-off, and small beside it."""
         size = np.maximum(self.scale, np.abs(value - self.cells.centre))
         own = np.minimum(np.abs(value), np.abs(value - self.domain.origin))  # centred or not
-        size = np.minimum(size, 2 * own.max())  # an outlier inflates both of those
+        # An outlier inflates both of those, and the scale that its feature is divided by.
+        as_given = (own * self.domain.scale).max() / self.domain.scale
+        size = np.minimum(size, 2 * np.minimum(own.max(), as_given))
         middle, width = self._bulk
         size = np.minimum(size, np.maximum(width, np.abs(value - middle)))
         small = (error <= MATCH_SHARE * size) | (error <= 64 * FLOAT32 * own)

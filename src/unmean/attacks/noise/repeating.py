@@ -105,7 +105,7 @@ def _sign_of_noise(tallies: list[Tally], domain: Domain) -> str | None:
     if (np.abs(sums[~filled]) > errors.max(axis=0)).any():  # subtraction leaves round-off there
         return REPEATS
     counts, sums, errors = counts[filled], sums[filled], errors[filled]
-    if not filled.any() or domain.fitted_to(sums, counts, errors, None)[1]:
+    if not filled.any() or domain.fitted_to(sums, counts, errors)[1]:
         return None
     # Noise moves every feature off its grid; filled-in values, only some.
     off_grid = np.count_nonzero(domain.off_grid(sums, counts[:, None], errors).any(axis=0))

@@ -21,23 +21,19 @@ class Grid:
 
     frame: Frame
     domain: Domain
-    scale: Floats | None  # of the header
     most: int  # the largest size to try
     _denominators: dict[bytes, int] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, frame: Frame, header: Header, width: int, most: int) -> "Grid":
-        scale = None if header.scale is None else header.scale[frame.features]
-        return cls(frame, Domain.of(header, width).only(frame.features), scale, most)
+        return cls(frame, Domain.of(header, width).only(frame.features), most)
 
     @property
     def n_steps(self) -> int:
         return int(np.isfinite(self.domain.step).sum())
 
     def decimal(self, places: int) -> "Grid":
-        step = np.full(len(self.domain.step), 10.0**-places)
-        step = step if self.scale is None else step / self.scale
-        return replace(self, domain=replace(self.domain, step=step))
+        return replace(self, domain=replace(self.domain, step=10.0**-places / self.domain.scale))
 
     def fitted_to(self, solved: Mapping[RoundMeans, Floats]) -> "Grid":
         """With the steps that these rounds show, and without those that they contradict."""
@@ -47,7 +43,7 @@ class Grid:
         if not len(counts):
             return self
         sums, errors = means * counts[:, None], counts[:, None] * self.frame.error
-        return replace(self, domain=self.domain.fitted_to(sums, counts, errors, self.scale)[0])
+        return replace(self, domain=self.domain.fitted_to(sums, counts, errors)[0])
 
     def excludes(self, mean: Floats) -> bool:
         """Whether this is no single record, not even one with a value or two off the grid."""

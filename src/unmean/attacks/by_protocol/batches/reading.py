@@ -82,9 +82,7 @@ def _system(tallies: list[Tally], context: Context) -> System | None:
     whole = replace(tallies[0], counts=counts, sums=sums, operands=sent, centroids=None)
     stated, filled = Domain.of(context.header, sums.shape[1]), counts > 0
     errors = errors_of([whole], stated, presumed_exact(tallies, context))
-    domain, agrees = stated.fitted_to(
-        sums[filled], counts[filled], errors.of(counts[filled]), context.header.scale
-    )
+    domain, agrees = stated.fitted_to(sums[filled], counts[filled], errors.of(counts[filled]))
     if not agrees or sums[~filled].any():
         return None
     known = all(one.centroids is not None and one.basis == "stated" for one in tallies)
