@@ -67,7 +67,7 @@ def between_releases(releases: Sequence[Series], context: Context) -> Recovery:
 def _comparable(tallies: list[Tally], context: Context) -> list[Tally]:
     if context.header.sampling != "none" or context.variant.fresh:
         return []
-    if any((tally.counts % 1).any() or not tally.counts_sure for tally in tallies):
+    if not all(tally.is_counted for tally in tallies):
         return []
     return [tally for tally in tallies if tally.counts.any()]
 

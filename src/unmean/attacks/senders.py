@@ -15,6 +15,7 @@ from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.errors import rule_out_rounding
 from unmean.attacks.equations.fit import FRACTIONAL, LOSSY, NOISY, OFF_CENTRE
 from unmean.attacks.equations.tallies import THE_REST, Series, Tally, in_disclosed_terms
+from unmean.attacks.equations.weights import WEIGHTED, are_weighted
 from unmean.attacks.merging import joined
 from unmean.attacks.noise.measuring import checked, noise_in_words
 from unmean.attacks.noise.repeating import REPEATS, cancelled, shares_noise
@@ -31,6 +32,8 @@ def solved(series: Series, reading: Reading, context: Context) -> tuple[Recovery
     recovery, batched, unused, noisy = Recovery(), Recovery(), Counter[Unused](), []
     off_centre = not context.is_sampled and seem_off_centre(series, context.header)
     scatter = Scatter(series[party] for party in _senders(series, reading))
+    if weighted := any(map(are_weighted, series.values())):  # all senders run one program
+        recovery += misfit(WEIGHTED)
     for party in _senders(series, reading):
         if clock.is_late():
             recovery += timed_out(
@@ -44,7 +47,8 @@ def solved(series: Series, reading: Reading, context: Context) -> tuple[Recovery
         found, left = solve(series[party], context)
         if 1 < context.variant.steps < np.inf and party is not None:
             found = joined(found, _after_steps(series[party], context, np.inf))
-        if not found.fits and context.header.sampling == "none" and LOSSY not in found.notes:
+        explained = found.fits or weighted or LOSSY in found.notes
+        if not explained and context.header.sampling == "none":
             repeated = cancelled(series[party], context)
             if any(one.grade != "guess" for one in repeated.records):
                 found = replace(found, records=(), groups=())  # the noise was read as rows

@@ -71,6 +71,7 @@ def unsized_means(unsized: Sequence[tuple[RoundMeans, int]], domain: Domain) -> 
     for one, _ in unsized:
         rounds.setdefault(one.run, {})[one.means.tobytes()] = one
     findings: dict[bytes, Finding] = {}
+    medians = _may_be_medians([one for some in rounds.values() for one in some.values()], domain)
     for one, cluster in unsized:
         if len(findings) == _MOST_GUESSES or clock.is_late():
             break
@@ -91,6 +92,7 @@ def unsized_means(unsized: Sequence[tuple[RoundMeans, int]], domain: Domain) -> 
                 # The mean of two rows is on the grid in each feature by an even chance.
                 if (
                     one.source[0] == "means"
+                    and not medians
                     and np.count_nonzero(telling & domain.declared) >= _TELLING_FEATURES
                 ):
                     value, bound = domain.snap(mean, bound)
@@ -106,6 +108,17 @@ def unsized_means(unsized: Sequence[tuple[RoundMeans, int]], domain: Domain) -> 
                     )
                 findings[mean.tobytes()] = finding
     return Recovery(tuple(findings.values()))
+
+
+def _may_be_medians(rounds: list[RoundMeans], domain: Domain) -> bool:
+    """Some lie half-way between points of the grid, and none elsewhere. The median of three rows
+    is on the grid in every feature, and is none of them."""
+    points = np.vstack([one.means for one in rounds])
+    error = 4 * rounds[0].precision.error(np.abs(points) + np.abs(domain.origin))
+    halves = replace(domain, step=domain.step / 2)
+    return bool(
+        domain.off_grid(points, 1, error).any() and not halves.off_grid(points, 1, error).any()
+    )
 
 
 def _guesses(

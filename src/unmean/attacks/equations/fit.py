@@ -21,6 +21,7 @@ from unmean.attacks.equations.errors import (
 )
 from unmean.attacks.equations.system import System
 from unmean.attacks.equations.tallies import Tally, n_distinct
+from unmean.attacks.equations.weights import may_be_weighted
 from unmean.findings import Recovery
 from unmean.findings.model import misfit, remark
 from unmean.precision import FLOAT32, Precision
@@ -59,7 +60,7 @@ def systems_of(
     the centroids."""
     counts = np.concatenate([tally.counts for tally in tallies])
     count_noise = np.abs(counts - np.round(counts)).max()
-    if count_noise > _COUNT_NOISE or counts.min() < -_COUNT_NOISE:
+    if count_noise > _COUNT_NOISE or counts.min() < -_COUNT_NOISE or may_be_weighted(tallies):
         return [], misfit(FRACTIONAL)
     tallies = [replace(tally, counts=np.round(tally.counts)) for tally in tallies]
     blank = [tally for tally in tallies if not tally.counts.any()]

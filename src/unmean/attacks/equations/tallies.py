@@ -51,6 +51,11 @@ class Tally:
         return self.source[0] != "sums" or self.multiplied
 
     @property
+    def is_counted(self) -> bool:
+        """Whether its counts can be those of rows, and are known."""
+        return bool(self.counts_sure and self.counts.min() >= 0 and not (self.counts % 1).any())
+
+    @property
     def as_sent(self) -> Floats:
         return self.sums if self.operands is None else self.operands
 

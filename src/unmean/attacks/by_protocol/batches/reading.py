@@ -41,7 +41,9 @@ def from_batches(tallies: list[Tally], context: Context, scatter: Scatter) -> Re
     if system is None:
         return None
     rows = lone_rows(system)
-    sure = declared or _is_borne_out(system, rows, context)
+    sure = declared or _is_borne_out(system, rows)
+    if any(one.inferred for one in tallies):  # the server's centroids need not be plain means
+        sure &= _is_gridded(system)
     if not (sure or len(rows)):
         return None
     grade = grade_of(declared and system.provable and all(one.counts_sure for one in tallies), sure)
@@ -101,7 +103,7 @@ def _system(tallies: list[Tally], context: Context) -> System | None:
     )
 
 
-def _is_borne_out(system: System, singles: Ints, context: Context) -> bool:
+def _is_borne_out(system: System, singles: Ints) -> bool:
     """Noise as large as a sample's would leave no grid, no empty sum and no row twice."""
     filled = np.flatnonzero(system.counts > 0)
     paths = system.cells.paths(system.means[filled], system.errors.of(np.ones(len(filled))))
@@ -109,11 +111,12 @@ def _is_borne_out(system: System, singles: Ints, context: Context) -> bool:
     if not ((paths.rows[own] == filled) | paths.unsure[own]).all():
         return False
     twice = len(singles) < np.count_nonzero(system.counts == 1)
-    gridded = (
-        system.domain.resolves(8 * system.errors.of(system.counts).max(axis=0))
-        & system.sums.any(axis=0)
-    ).any()
-    return bool(twice or gridded or not system.counts.all())
+    return bool(twice or _is_gridded(system) or not system.counts.all())
+
+
+def _is_gridded(system: System) -> bool:
+    sharp = system.domain.resolves(8 * system.errors.of(system.counts).max(axis=0))
+    return bool((sharp & system.sums.any(axis=0)).any())
 
 
 def _odds(system: System, context: Context, scatter: Scatter) -> Odds | None:
