@@ -11,6 +11,7 @@ from unmean.attacks.by_protocol.running import from_running_means
 from unmean.attacks.direct.raw import raw_centroids, unsized_means
 from unmean.attacks.direct.seeds import seed_findings
 from unmean.attacks.direct.small_clusters import small_clusters
+from unmean.attacks.doubted_counts import doubted_counts
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.errors import rule_out_rounding
 from unmean.attacks.equations.shown import shown_domain
@@ -44,6 +45,8 @@ def of_hard_clusters(transcript: Transcript, context: Context) -> tuple[Recovery
             replace(one, optional=one.optional or one.source[0] == "centroids")
             for one in reading.means[None]
         ]
+    if not (protected or knowledge.verified):
+        on_claim += doubted_counts(reading.tallies, transcript.header)
     series, recovery = _with_sizes(reading, transcript)
     seeds = seed_findings(transcript, precisions, max(series.values(), key=len, default=[]))
     context = replace(context, seeds=seeds)

@@ -1,7 +1,7 @@
 """Counts that do not go with the sums beside them. Read together, they give rows that no one has,
 or hide those that moved."""
 
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -28,6 +28,8 @@ def why_miscounted(logged: Transcript, transcript: Transcript) -> str | None:
             f"{_ASIDE}the next centroids are those sums over other counts. Are the sums scaled or "
             "weighted, or the counts another round's?"
         )
+    if _sums_are_over_sizes(logged):
+        return f"{_ASIDE}each party's sums seem to be divided by its number of rows."
     if (times := _times_counted(transcript)) > 1:
         return (
             f"{_ASIDE}they seem to hold each row {times:.0f} times: every count is a multiple of "
@@ -50,6 +52,22 @@ def _times_counted(transcript: Transcript) -> float:
         return 1
     counts = (line.counts for line in transcript.messages if line.counts is not None)
     return 1 if any((one % times).any() for one in counts) else float(times)
+
+
+def _sums_are_over_sizes(transcript: Transcript) -> bool:
+    """Times their senders' sizes, and not as they stand, they give every next centroid."""
+    differs = False
+    for one, later in chain.from_iterable(map(pairwise, runs_of(transcript).values())):
+        counts, sums, stated = one.overall.counts, one.overall.sums, later.overall.centroids
+        sent = [(m.counts, m.sums) for m in one.parties if not (m.counts is None or m.sums is None)]
+        if not sent or counts is None or sums is None or stated is None or len(stated) != len(sums):
+            continue
+        meant = counts[:, None] * np.nan_to_num(stated)
+        slack = _PARALLEL * np.abs(meant).max(axis=0)
+        if (np.abs(sum(own.sum() * part for own, part in sent) - meant) > slack).any():
+            return False
+        differs |= bool((np.abs(sums - meant) > slack).any())
+    return differs
 
 
 def _sums_are_late(steps: Steps) -> bool:

@@ -1,71 +1,45 @@
 """Fields that hold something other than their name says. Read as they stand, they give rows that no
 one has, so they are named and set aside."""
 
-from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from itertools import chain, pairwise
 
 import numpy as np
 
-from unmean.arrays import Floats, Mask
+from unmean.arrays import Floats
 from unmean.attacks.miscounted import why_miscounted
+from unmean.attacks.sent_runs import STEADIER, UNSTEADY, Reading, SentRun, sent_runs, spread_of
+from unmean.attacks.stand_ins import stand_ins
 from unmean.findings import Recovery
 from unmean.findings.model import misfit
-from unmean.precision import SAME
 from unmean.transcript import Message, Transcript
-from unmean.transcript.rounds import means_of, runs_of
+from unmean.transcript.rounds import has_fractional_counts, means_of, runs_of
 
-_UNSTEADY = 0.01  # of the largest sum; rounding moves a total less
-_STEADIER = 0.02  # how little of that spread the right reading leaves
 _FEWEST_COMPARISONS = 3
-_BLANKED = (
-    "Some clusters have a count but a sum of zeros, and were taken to be kept back. Record those "
-    "with a count of 0."
-)
+_SHARES = "Not attacked: `counts` that seem to be shares of 1. Record the numbers of rows."
 _NEW_CENTROIDS = (
     "Not attacked: `centroids` that seem to be each round's result. Record those that the round's "
     "assignment used."
 )
-
-
-@dataclass(frozen=True, eq=False)
-class _Run:
-    """One sender's T rounds with one k."""
-
-    lines: list[Message]
-    counts: Floats  # (T, k, 1)
-    sent: Floats  # (T, k, d): the field itself
-    centroids: Floats  # NaN where they are not stated
-
-    @cached_property
-    def zeros(self) -> Mask:
-        """(T, k): the clusters with a count, but no sum."""
-        return (self.counts[..., 0] > 0) & ~self.sent.any(axis=2)
-
-
-_Sums = Callable[[_Run], Floats]
-_AS_NAMED: dict[str, _Sums] = {
-    "sums": lambda run: run.sent,
-    "means": lambda run: run.counts * run.sent,
-}
-_INSTEAD: dict[str, dict[str, _Sums]] = {
+_INSTEAD: dict[str, dict[str, Reading]] = {
     "sums": {
-        "means": _AS_NAMED["means"],
+        "means": lambda run: run.counts * run.sent,
         "offsets from the centroids": lambda run: run.sent + run.counts * run.centroids,
         "changes since the round before": lambda run: run.sent.cumsum(axis=0),
         "running totals": lambda run: np.diff(run.sent, axis=0, prepend=0),
         "sums with the centroid added as one more row": lambda run: run.sent - run.centroids,
     },
     "means": {
-        "sums": _AS_NAMED["sums"],
+        "sums": lambda run: run.sent,
         "offsets from the centroids": lambda run: run.counts * (run.sent + run.centroids),
     },
 }
 
 
 def without_misnamed(logged: Transcript) -> tuple[Transcript, Recovery]:
+    if _counts_are_shares(logged):  # the sums are then over the same total, but the means stand
+        lines = tuple(replace(line, counts=None, sums=None) for line in logged.messages)
+        return replace(logged, messages=lines), misfit(_SHARES)
     transcript, remarks = _with_plain_outcomes(logged)
     if _logs_new_centroids(transcript):
         lines = tuple(replace(line, centroids=None) for line in transcript.messages)
@@ -76,16 +50,26 @@ def without_misnamed(logged: Transcript) -> tuple[Transcript, Recovery]:
     return transcript, remarks
 
 
+def _counts_are_shares(transcript: Transcript) -> bool:
+    """A site with all its rows in one cluster would pass for one row."""
+    totals = [
+        m.counts.sum() for m in transcript.messages if m.counts is not None and m.squares is None
+    ]
+    return (
+        bool(totals) and has_fractional_counts(transcript) and np.allclose(totals, 1, 0, UNSTEADY)
+    )
+
+
 def _without_outcome(line: Message) -> Message:
     return replace(line, counts=None, sums=None, means=None, inertia=None)
 
 
 def _with_plain_outcomes(transcript: Transcript) -> tuple[Transcript, Recovery]:
     """Every round's sums add up to one total. Where they do not, another reading may."""
-    remarks, changed, plain = Recovery(), dict[Message, Message](), list[tuple[_Run, str]]()
-    for (_, field), runs in _runs(transcript).items():
-        spread = _spread(runs, _AS_NAMED[field])
-        if spread > _UNSTEADY and (meant := _meant(runs, field, spread)):
+    remarks, changed, plain = Recovery(), dict[Message, Message](), list[SentRun]()
+    for (_, field), runs in sent_runs(transcript).items():
+        spread = spread_of(run.sums for run in runs)
+        if spread > UNSTEADY and (meant := _meant(runs, field, spread)):
             remarks += misfit(
                 f"Not attacked: `{field}` that seem to be {meant}. They give away as much as plain "
                 f"{field} do; record those."
@@ -93,16 +77,11 @@ def _with_plain_outcomes(transcript: Transcript) -> tuple[Transcript, Recovery]:
             for line in chain(*(run.lines for run in runs)):
                 changed[line] = _without_outcome(line)
         else:
-            plain += [(run, field) for run in runs]
-    # Senders run one program, so where one blanks its sums, no one's zeros are a row.
-    zeros = [(run, field) for run, field in plain if run.zeros.any()]
-    if zeros and (any(_blanks(*one) for one in zeros) or _server_saw_more(transcript, zeros)):
-        remarks += misfit(_BLANKED)
-        for run, _ in plain:
-            for line, counts in zip(run.lines, run.counts[..., 0] * ~run.zeros, strict=True):
-                changed[line] = replace(line, counts=counts)
+            plain += runs
+    emptied, on_stand_ins = stand_ins(transcript, plain)
+    changed |= emptied
     messages = tuple(changed.get(line, line) for line in transcript.messages)
-    return replace(transcript, messages=messages), remarks
+    return replace(transcript, messages=messages), remarks + on_stand_ins
 
 
 def _logs_new_centroids(transcript: Transcript) -> bool:
@@ -114,7 +93,7 @@ def _logs_new_centroids(transcript: Transcript) -> bool:
             if not (stated is None or own is None or last is None):
                 to_own += _apart(own, stated)
                 to_last += _apart(last, stated)
-    return to_own < _STEADIER * to_last
+    return to_own < STEADIER * to_last
 
 
 def _apart(means: Floats, centroids: Floats) -> float:
@@ -124,70 +103,14 @@ def _apart(means: Floats, centroids: Floats) -> float:
     return float(np.nansum(np.fmin.reduce(gaps, axis=1)))
 
 
-def _runs(transcript: Transcript) -> dict[tuple[str | None, str], list[_Run]]:
-    """By sender and field."""
-    lines = defaultdict(list)
-    for name, rounds in runs_of(transcript).items():
-        for one in rounds:
-            for line in (one.stated, *one.parties):
-                field = "means" if line.sums is None else "sums"
-                if line.counts is None or (sent := getattr(line, field)) is None:
-                    continue
-                used = one.overall.centroids if line.centroids is None else line.centroids
-                used = sent * np.nan if used is None or used.shape != sent.shape else used
-                lines[line.party, field, name, len(sent)].append(
-                    (line, line.counts[:, None], np.nan_to_num(sent), used)
-                )
-    runs = defaultdict(list)
-    for (party, field, *_), some in lines.items():
-        own, *arrays = zip(*some, strict=True)
-        runs[party, field].append(_Run(list(own), *map(np.array, arrays)))
-    return runs
-
-
-def _spread(runs: list[_Run], reading: _Sums) -> float:
-    """How far the totals of a run differ, as a share of its largest sum."""
-    shares = []
-    for sums in map(reading, runs):
-        largest = np.abs(sums).max(axis=(0, 1))
-        shares.append(np.ptp(sums.sum(axis=1), axis=0) / np.where(largest == 0, 1, largest))
-    return float(np.max(shares))
-
-
-def _meant(runs: list[_Run], field: str, spread: float) -> str | None:
+def _meant(runs: list[SentRun], field: str, spread: float) -> str | None:
     compared = sum((len(set(map(bytes, run.sent))) - 1) * run.sent.shape[2] for run in runs)
     # Fewer numbers must agree more closely, and a few whole ones agree too easily.
     whole = not any((run.sent % 1).any() for run in runs)
     if compared < (_FEWEST_COMPARISONS if whole else 1):
         return None
-    steady = min(_UNSTEADY, spread * _STEADIER ** max(1, _FEWEST_COMPARISONS / compared))
-    return next(
-        (name for name, sums in _INSTEAD[field].items() if _spread(runs, sums) < steady), None
+    steady = min(UNSTEADY, spread * STEADIER ** max(1, _FEWEST_COMPARISONS / compared))
+    fitting = (
+        name for name, sums in _INSTEAD[field].items() if spread_of(map(sums, runs)) < steady
     )
-
-
-def _blanks(run: _Run, field: str) -> bool:
-    """Rows may be zero by nature, but then their total is steady; and outside a table of whole
-    numbers, it takes a cell that holds zero. Among signed fractions, zeros in just the smallest
-    clusters are no accident."""
-    if not np.ptp(run.counts.sum(axis=1)) and _spread([run], _AS_NAMED[field]) > _UNSTEADY:
-        return True
-    sums, counts = _AS_NAMED[field](run).round(6), run.counts[..., 0]
-    distances = np.linalg.norm(run.centroids, axis=2)
-    outside = distances > distances.min(axis=1, keepdims=True)
-    smallest = (counts[run.sent.any(axis=2)] > counts[run.zeros].max()).all()
-    return bool((sums % 1).any() and ((run.zeros & outside).any() or (smallest and sums.min() < 0)))
-
-
-def _server_saw_more(transcript: Transcript, runs: list[tuple[_Run, str]]) -> bool:
-    """Whether the next centroids follow all means, except some to which a sender added zeros."""
-    zeros = {line: own for run, _ in runs for line, own in zip(run.lines, run.zeros, strict=True)}
-    with_zeros, others = list[float](), list[float]()
-    for one, later in chain.from_iterable(map(pairwise, runs_of(transcript).values())):
-        means, stated = means_of(one.overall), later.overall.centroids
-        if means is not None and stated is not None and means.shape == stated.shape:
-            gaps = np.abs(means - stated).max(axis=1)
-            added = np.any([zeros[line] for line in (one.stated, *one.parties) if line in zeros], 0)
-            with_zeros += gaps[np.isfinite(gaps) & added].tolist()
-            others += gaps[np.isfinite(gaps) & ~added].tolist()
-    return max(others, default=np.inf) + SAME < _STEADIER * max(with_zeros, default=0)
+    return next(fitting, None)

@@ -18,7 +18,7 @@ from unmean.attacks.equations.tallies import (
 )
 from unmean.attacks.sizes.from_sums import RoundSums
 from unmean.attacks.sizes.round_means import RoundMeans
-from unmean.precision import Precision
+from unmean.precision import FLOAT16, Precision
 from unmean.transcript import Message, Transcript
 from unmean.transcript.rounds import Round, runs_of
 
@@ -29,6 +29,7 @@ class Unused(Enum):
     BLANK = "hold nothing that an attack reads. Is a key misspelt?"
     COUNTS = "have `counts`, but neither `sums` nor `means`. Is a key misspelt?"
     GAPS = "have no mean for a cluster that is not empty."
+    UNCOUNTED = "have a mean for a cluster whose count is 0. Are small counts rounded or hidden?"
     MEANS = "have `means` that are not their `sums` over their `counts`."
     LABELS = "have `labels` that do not go with their `counts` and `sums`, or change their order."
     INERTIA = "have `inertia` that could not be tied to the sums."
@@ -219,6 +220,7 @@ def _tally(
     from_means = None
     if outcome is not None and len(outcome.means) == len(counts):
         own = line.means is not None
+        reading.unused[Unused.UNCOUNTED] += own and _has_uncounted_mean(outcome, counts)
         if own and np.isnan(outcome.means[counts != 0]).any():
             reading.unused[Unused.GAPS] += 1
         elif own or (line.sums is None and not moment.round.parties):
@@ -249,6 +251,16 @@ def _tally(
         return from_means
     reading.unused[Unused.MEANS] += 1
     return tally
+
+
+def _has_uncounted_mean(outcome: RoundMeans, counts: Floats) -> bool:
+    """An empty cluster may keep its centroid, or have zeros."""
+    means = outcome.means[counts == 0]
+    sent = np.nan_to_num(means).any(axis=1)
+    if outcome.centroids is not None:
+        error = outcome.precision.error(np.abs(means)) + FLOAT16 * np.abs(means)
+        sent &= (np.abs(means - outcome.centroids[counts == 0]) > error).any(axis=1)
+    return bool(sent.any())
 
 
 def _with_finer(tally: Tally, announced: RoundMeans | None) -> Tally:

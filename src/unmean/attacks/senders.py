@@ -13,7 +13,7 @@ from unmean.attacks.equations.alignment import OWN_STEPS, USUAL_STEPS, seem_to_s
 from unmean.attacks.equations.centring import seem_off_centre
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.errors import rule_out_rounding
-from unmean.attacks.equations.fit import FRACTIONAL, LOSSY, NOISY, OFF_CENTRE
+from unmean.attacks.equations.fit import EMPTY_HAS_SUM, FRACTIONAL, LOSSY, NOISY, OFF_CENTRE
 from unmean.attacks.equations.tallies import THE_REST, Series, Tally, in_disclosed_terms
 from unmean.attacks.equations.weights import WEIGHTED, are_weighted
 from unmean.attacks.merging import joined
@@ -61,10 +61,15 @@ def solved(series: Series, reading: Reading, context: Context) -> tuple[Recovery
         recovery = _without_proofs_by_cells(recovery)
         if context.variant == Variant():
             recovery = joined(recovery, _if_all_step(series, context))
-    if LOSSY in recovery.notes:
-        recovery = _if_all_compress(recovery, series)
-    elif off_centre:
-        recovery = _if_all_compress(recovery, series) + misfit(OFF_CENTRE)
+    # Senders run one program: what some do, so may one whose rounds are too few to show it.
+    if LOSSY in recovery.notes or off_centre:
+        unvouched = {
+            party for party, some in series.items() if some and not rule_out_rounding(some)
+        }
+        recovery = _as_guesses(recovery, unvouched)
+        recovery += Recovery() if LOSSY in recovery.notes else misfit(OFF_CENTRE)
+    if EMPTY_HAS_SUM in recovery.notes:
+        recovery = _as_guesses(recovery, {party for party in series if len(series[party]) == 1})
     recovery = joined(batched, recovery)
     if noisy and shares_noise(noisy):
         recovery += misfit(REPEATS)
@@ -103,9 +108,7 @@ def _if_all_step(series: Series, context: Context) -> Recovery:
     return recovery
 
 
-def _if_all_compress(found: Recovery, series: Series) -> Recovery:
-    """If some do, so may a sender whose rounds are too few to show it."""
-    doubted = {party for party, some in series.items() if some and not rule_out_rounding(some)}
+def _as_guesses(found: Recovery, doubted: set[str | None]) -> Recovery:
     return replace(
         found,
         records=tuple(

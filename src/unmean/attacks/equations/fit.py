@@ -31,6 +31,7 @@ _COUNT_NOISE = 0.3
 FRACTIONAL = (
     "Counts are not whole numbers, as with noise, weights or soft clustering (--protocol fuzzy:M)."
 )
+EMPTY_HAS_SUM = "An empty cluster has a sum, as with noise."
 NOISY = (
     "Totals differ from round to round, as with noise, rows that changed or mini-batches "
     "(--protocol mini-batch)."
@@ -67,7 +68,7 @@ def systems_of(
     tallies = [tally for tally in tallies if tally.counts.any()]
     remarks = Recovery()
     if any(tally.sums.any() for tally in blank):
-        remarks += misfit("An empty cluster has a sum, as with noise.")
+        remarks += misfit(EMPTY_HAS_SUM)
     if not tallies:
         return [], remarks
     domain = Domain.of(header, tallies[0].sums.shape[1])
@@ -92,7 +93,7 @@ def _system(
     )
     filled = counts > 0
     if (np.abs(sums[~filled]) > 2 * errors.of(np.ones(1))).any():
-        return None, misfit("An empty cluster has a sum, as with noise.")
+        return None, misfit(EMPTY_HAS_SUM)
     counts, sums = counts[filled], sums[filled]
     fitted, agrees = domain.fitted_to(sums, counts, errors.of(counts))
     if errors.cast and not fitted.explains(sums, counts, errors.of_sums(counts, sums)):

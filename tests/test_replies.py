@@ -1,0 +1,110 @@
+"""Clients that send other numbers than plain counts and sums, and servers that do not average."""
+
+from collections import Counter
+
+import foreign_replies
+import numpy as np
+import pytest
+import soundness
+from outside import ROWS, attacked, study
+
+import unmean
+
+
+def test_nothing_false_is_said_of_weights_medians_or_shares():
+    seeds = [*range(16), *range(32, 40), 252, 360, 722, 1331, 1567]
+    counted = sum((soundness.judged_reply(seed)[1] for seed in seeds), Counter())
+    assert counted["likely"] > 0
+    assert counted["wrong proven"] == counted["wrong likely"] == counted["false clean"] == 0
+
+
+def _one_round(write_lines, counts, means, field="sums", **header):
+    means = np.array(means, float)
+    sent = means * np.array(counts)[:, None] if field == "sums" else means
+    line = {"round": 0, "centroids": CENTROIDS, "counts": counts, field: sent}
+    return unmean.attack(write_lines([line], **header))
+
+
+CENTROIDS = np.array([[1 / 7, 1 / 3], [36 / 7, 16 / 3]])
+MEANS = [[2**-0.5, 3**-0.5], [26**0.5, 27**0.5]]
+
+
+def test_a_weight_near_one_is_no_count(write_lines):
+    assert _one_round(write_lines, [1, 9], MEANS).views[0].recovered
+    result = _one_round(write_lines, [1.04, 8.9], MEANS)
+    assert not (result.leaks or result.is_clean)
+
+
+def test_weights_are_not_called_noise_that_repeats():
+    _, result, notes = attacked(foreign_replies.case(0)[1])
+    assert "sums of weights" in notes and "repeats" not in notes and not result.is_clean
+
+
+def test_shares_give_the_rows_that_the_means_alone_do():
+    case = study("party means", ROWS.round(2), {"step": [0.01] * 6})
+    plain = attacked(case)[0]
+    for line, member in zip(case.lines, case.members, strict=True):
+        line["counts"] = member.sum(axis=1) / member.sum()
+    counted, _, notes = attacked(case)
+    assert counted["likely"] == plain["likely"] > 0 and "shares of 1" in notes
+
+
+@pytest.mark.parametrize(
+    ("counts", "header", "sign"),
+    [
+        ([5, 20], {}, "seem rounded"),
+        ([6, 94], {}, "seem per cent"),
+        ([0, 21], {}, "whose count is 0"),
+        ([6, 21], {"n_records": 22}, "more than `n_records`"),
+    ],
+)
+def test_counts_that_may_hide_a_lone_row_are_not_clean(write_lines, counts, header, sign):
+    result = _one_round(write_lines, counts, MEANS, "means", **header)
+    assert not result.is_clean and sign in " ".join(result.views[0].notes)
+
+
+@pytest.mark.parametrize("counts", [[5, 20], [6, 94]])
+def test_n_records_bears_round_counts_out(write_lines, counts):
+    assert _one_round(write_lines, counts, MEANS, "means", n_records=sum(counts)).is_clean
+
+
+@pytest.mark.parametrize("stand_in", [CENTROIDS[0], [0, 0]])
+def test_an_empty_cluster_that_counts_one_is_no_row(write_lines, stand_in):
+    assert _one_round(write_lines, [1, 9], [stand_in, MEANS[1]], n_records=10).leaks
+    result = _one_round(write_lines, [1, 9], [stand_in, MEANS[1]], n_records=9)
+    assert not result.leaks and "empty or kept back" in " ".join(result.views[0].notes)
+
+
+def test_a_centroid_off_the_grid_of_the_other_sums_is_no_row(write_lines):
+    assert not _one_round(write_lines, [1, 9], [CENTROIDS[0], [46.1 / 9, 47.3 / 9]]).leaks
+
+
+def test_sums_over_the_size_of_their_site_are_set_aside():
+    case = study("clients")
+    for line in case.lines:
+        line["sums"] = line["sums"] / line["counts"].sum()
+    counted, _, notes = attacked(case)
+    assert "divided by its number of rows" in notes
+    assert counted["wrong proven"] == counted["wrong likely"] == 0
+
+
+def test_one_masked_line_puts_the_other_parties_lone_rows_in_doubt(write_lines):
+    line = {"round": 0, "centroids": CENTROIDS, "sums": 9 * np.array(MEANS)}
+    lines = [line | {"party": "a", "counts": [0, 9]}, line | {"party": "b", "counts": [1, 9]}]
+    assert unmean.attack(write_lines(lines[1:])).leaks
+    assert not unmean.attack(write_lines(lines)).leaks
+
+
+def test_a_centroid_that_went_half_the_way_is_no_row():
+    rows = np.vstack([ROWS[:4], 50 * ROWS[30]])
+    case, centroids = study("totals", rows), np.array([rows[0], 5 * ROWS[30], -rows[0]])
+    case.lines = []
+    for number in range(5):
+        case.lines.append({"round": number, "centroids": centroids, "counts": [4, 1, 0]})
+        centroids = np.mean([centroids, [rows[:4].mean(axis=0), rows[4], centroids[2]]], axis=0)
+    counted, result, _ = attacked(case)
+    assert counted["wrong likely"] == 0 and not result.is_clean
+
+
+def test_counts_that_are_all_negative_are_no_crash(write_lines):
+    assert not _one_round(write_lines, [-3, -9], MEANS).is_clean
