@@ -6,7 +6,7 @@ import numpy as np
 
 from unmean.attacks.equations.alignment import after_own_steps
 from unmean.attacks.equations.fit import systems_of
-from unmean.attacks.equations.spelling import Precisions
+from unmean.attacks.equations.precisions import Precisions
 from unmean.attacks.equations.system import System
 from unmean.attacks.reading import read
 from unmean.data import Table

@@ -27,6 +27,13 @@ def test_printed_numbers_lie_within_their_apparent_precision_and_fill_it(kind, s
     assert 0.2 < shares.max() <= 1
 
 
+def test_float16_shows_in_its_shortest_spelling_and_short_decimals_do_not_pass_for_it():
+    true = np.random.default_rng(0).normal(0, 30, 60)
+    shortest = np.array([float(str(one)) for one in true.astype(np.float16)])
+    assert apparent_precision(shortest).relative == 2 * 2.0**-11
+    assert apparent_precision(np.append(true.round(1), [*range(40), 100.3])).relative < 1e-9
+
+
 def test_nothing_false_is_said_of_printed_numbers():
     counted = sum((soundness.judged_printing(seed)[1] for seed in range(0, 96, 3)), Counter())
     assert min(counted["proven"], counted["likely"]) > 10

@@ -21,7 +21,8 @@ def doubted_counts(stated: Series, header: Header) -> Recovery:
         if most == header.n_records or header.sampling != "none":
             return Recovery()
         return unfinished(f"The counts add up to more than `n_records`{_HIDDEN}")
-    senders = [some for party, some in stated.items() if party not in (None, THE_REST)] or [totals]
+    senders = [some for party, some in stated.items() if some and party not in (None, THE_REST)]
+    senders = senders or [totals]
     tallies = [one for some in senders for one in some]
     # The next centroids test the counts beside sums, but not those beside means.
     if not (totals and all(one.from_means for one in tallies)) or any(map(_bear_out, senders)):

@@ -1,6 +1,7 @@
 """Fields that hold something other than their name says. Read as they stand, they give rows that no
 one has, so they are named and set aside."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain, pairwise
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from unmean.arrays import Floats
 from unmean.attacks.miscounted import why_miscounted
-from unmean.attacks.sent_runs import STEADIER, UNSTEADY, Reading, SentRun, sent_runs, spread_of
+from unmean.attacks.sent_runs import STEADIER, UNSTEADY, SentRun, sent_runs, spread_of
 from unmean.attacks.stand_ins import stand_ins
 from unmean.findings import Recovery
 from unmean.findings.model import misfit
@@ -21,7 +22,7 @@ _NEW_CENTROIDS = (
     "Not attacked: `centroids` that seem to be each round's result. Record those that the round's "
     "assignment used."
 )
-_INSTEAD: dict[str, dict[str, Reading]] = {
+_INSTEAD: dict[str, dict[str, Callable[[SentRun], Floats]]] = {
     "sums": {
         "means": lambda run: run.counts * run.sent,
         "offsets from the centroids": lambda run: run.sent + run.counts * run.centroids,

@@ -7,7 +7,8 @@ from enum import Enum
 import numpy as np
 
 from unmean.arrays import Floats
-from unmean.attacks.equations.spelling import Precisions, finest_place
+from unmean.attacks.equations.precisions import Precisions
+from unmean.attacks.equations.spelling import finest_place
 from unmean.attacks.equations.tallies import (
     THE_REST,
     Basis,

@@ -1,7 +1,7 @@
 """Each sender's runs as arrays, just as they were logged."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -29,9 +29,6 @@ class SentRun:
     def sums(self) -> Floats:
         """If the field holds what its name says."""
         return self.sent if self.field == "sums" else self.counts * self.sent
-
-
-Reading = Callable[[SentRun], Floats]  # gives sums
 
 
 def sent_runs(transcript: Transcript) -> dict[tuple[str | None, str], list[SentRun]]:

@@ -14,7 +14,8 @@ from unmean.attacks.direct.slabs import read_slabs, slicing_direction
 from unmean.attacks.equations.alignment import after_own_steps
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.fit import systems_of
-from unmean.attacks.equations.spelling import Precisions, last_places
+from unmean.attacks.equations.precisions import Precisions
+from unmean.attacks.equations.spelling import last_places
 from unmean.attacks.equations.squares import squares_of
 from unmean.attacks.equations.system import System
 from unmean.attacks.equations.tallies import Tally

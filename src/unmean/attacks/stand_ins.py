@@ -111,7 +111,7 @@ def _pad_the_counts(transcript: Transcript, marks: Marked) -> bool:
     for run, marked in marks.items():
         counts = run.counts[..., 0]
         size, padding = counts.sum(axis=1), (marked & (counts == 1)).sum(axis=1)
-        if np.ptp(size - padding) < np.ptp(size):
+        if np.ptp(size - padding) < np.ptp(size) / 2:
             return True
         for line, own, extra in zip(run.lines, size, padding, strict=True):
             moment = line.run_name, line.round, line.party is None

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from unmean.attacks.direct.seeds import seed_findings
 from unmean.attacks.equations.domain import Domain
+from unmean.attacks.equations.precisions import Precisions
 from unmean.attacks.equations.shown import shown_domain
-from unmean.attacks.equations.spelling import Precisions
 from unmean.attacks.equations.tallies import Series
 from unmean.attacks.hard import of_hard_clusters
 from unmean.attacks.merging import joined

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from unmean.arrays import Floats, Ints
-from unmean.attacks.equations.spelling import Precisions, finest_place
+from unmean.attacks.equations.precisions import Precisions
+from unmean.attacks.equations.spelling import finest_place
 from unmean.attacks.equations.tallies import used_centroids
 from unmean.attacks.soft.lines import Lines
 from unmean.attacks.soft.solving import USUAL_FUZZIFIERS, soft_senders

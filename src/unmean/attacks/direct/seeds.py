@@ -7,7 +7,8 @@ import numpy as np
 from unmean.arrays import Floats
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.errors import errors_of
-from unmean.attacks.equations.spelling import Precisions, last_places, multiples
+from unmean.attacks.equations.precisions import Precisions
+from unmean.attacks.equations.spelling import last_places, multiples
 from unmean.attacks.equations.tallies import Tally
 from unmean.findings import Finding, Grade, Term
 from unmean.precision import FLOAT64, Precision

@@ -83,7 +83,7 @@ def small_clusters(
 
 
 def _is_counted(tally: Tally) -> bool:
-    return bool(tally.counts_sure and (tally.counts > 0).any() and not (tally.counts % 1).any())
+    return tally.is_counted and bool(tally.counts.any())
 
 
 def _rows(tallies: list[Tally]) -> tuple[Floats, Floats]:

@@ -10,7 +10,7 @@ import numpy as np
 from unmean import hssp
 from unmean.arrays import Floats, Ints
 from unmean.attacks.equations.domain import Domain
-from unmean.attacks.equations.spelling import Precisions
+from unmean.attacks.equations.precisions import Precisions
 from unmean.criterion import solved_unknowns
 from unmean.findings import Finding, Recovery, Term
 from unmean.findings.model import scaled, unfinished
