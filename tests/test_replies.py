@@ -108,3 +108,9 @@ def test_a_centroid_that_went_half_the_way_is_no_row():
 
 def test_counts_that_are_all_negative_are_no_crash(write_lines):
     assert not _one_round(write_lines, [-3, -9], MEANS).is_clean
+
+
+def test_a_transcript_with_nothing_left_to_read_is_no_crash(write_lines):
+    line = {"round": 0, "counts": [0.25, 0.75], "sums": MEANS}
+    result = unmean.attack(write_lines([line], lower=[0, 0], upper=[9, 9]))
+    assert not result.is_clean and "shares of 1" in " ".join(result.views[0].notes)

@@ -38,6 +38,8 @@ _INSTEAD: dict[str, dict[str, Callable[[SentRun], Floats]]] = {
 
 
 def without_misnamed(logged: Transcript) -> tuple[Transcript, Recovery]:
+    # No line may be left to show how many features there are.
+    logged = replace(logged, header=replace(logged.header, features=logged.features))
     if _counts_are_shares(logged):  # the sums are then over the same total, but the means stand
         lines = tuple(replace(line, counts=None, sums=None) for line in logged.messages)
         return replace(logged, messages=lines), misfit(_SHARES)
