@@ -1,13 +1,11 @@
 """Counts that do not go with the sums beside them. Read together, they give rows that no one has,
 or hide those that moved."""
 
-from itertools import chain, pairwise
-
 import numpy as np
 
 from unmean.arrays import Floats
 from unmean.transcript import Message, Transcript
-from unmean.transcript.rounds import runs_of
+from unmean.transcript.rounds import Round, runs_of, steps_of
 
 _PARALLEL = 1e-5  # an angle that float32 can leave
 _SAME_LENGTH = 0.01
@@ -20,15 +18,16 @@ Steps = list[tuple[Message, Message]]  # each round's totals, and the next one's
 
 def why_miscounted(logged: Transcript, transcript: Transcript) -> str | None:
     """In `transcript`, a blanked cluster has a count of 0. The server may divide by either."""
-    steps = _steps(logged)
+    rounds = steps_of(logged)
+    steps = _totals(rounds)
     if _sums_are_late(steps):
         return f"{_ASIDE}the sums seem to be those of the round before."
-    if _divides_by_other_counts(steps) and _divides_by_other_counts(_steps(transcript)):
+    if _divides_by_other_counts(steps) and _divides_by_other_counts(_totals(steps_of(transcript))):
         return (
             f"{_ASIDE}the next centroids are those sums over other counts. Are the sums scaled or "
             "weighted, or the counts another round's?"
         )
-    if _sums_are_over_sizes(logged):
+    if _sums_are_over_sizes(rounds):
         return f"{_ASIDE}each party's sums seem to be divided by its number of rows."
     if (times := _times_counted(transcript)) > 1:
         return (
@@ -38,9 +37,8 @@ def why_miscounted(logged: Transcript, transcript: Transcript) -> str | None:
     return None
 
 
-def _steps(transcript: Transcript) -> Steps:
-    runs = runs_of(transcript).values()
-    return [(one.overall, later.overall) for rounds in runs for one, later in pairwise(rounds)]
+def _totals(rounds: list[tuple[Round, Round]]) -> Steps:
+    return [(one.overall, later.overall) for one, later in rounds]
 
 
 def _times_counted(transcript: Transcript) -> float:
@@ -54,10 +52,10 @@ def _times_counted(transcript: Transcript) -> float:
     return 1 if any((one % times).any() for one in counts) else float(times)
 
 
-def _sums_are_over_sizes(transcript: Transcript) -> bool:
+def _sums_are_over_sizes(rounds: list[tuple[Round, Round]]) -> bool:
     """Times their senders' sizes, and not as they stand, they give every next centroid."""
     differs = False
-    for one, later in chain.from_iterable(map(pairwise, runs_of(transcript).values())):
+    for one, later in rounds:
         counts, sums, stated = one.overall.counts, one.overall.sums, later.overall.centroids
         sent = [(m.counts, m.sums) for m in one.parties if not (m.counts is None or m.sums is None)]
         if not sent or counts is None or sums is None or stated is None or len(stated) != len(sums):

@@ -3,7 +3,7 @@ one has, so they are named and set aside."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import chain, pairwise
+from itertools import chain
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from unmean.attacks.stand_ins import stand_ins
 from unmean.findings import Recovery
 from unmean.findings.model import misfit
 from unmean.transcript import Message, Transcript
-from unmean.transcript.rounds import has_fractional_counts, means_of, runs_of
+from unmean.transcript.rounds import has_fractional_counts, means_of, steps_of
 
 _FEWEST_COMPARISONS = 3
 _SHARES = "Not attacked: `counts` that seem to be shares of 1. Record the numbers of rows."
@@ -90,12 +90,11 @@ def _with_plain_outcomes(transcript: Transcript) -> tuple[Transcript, Recovery]:
 def _logs_new_centroids(transcript: Transcript) -> bool:
     """They lie far nearer to their own round's means than to those of the round before."""
     to_own = to_last = 0.0
-    for rounds in runs_of(transcript).values():
-        for before, one in pairwise(rounds):
-            stated, own, last = one.overall.centroids, *map(means_of, (one.overall, before.overall))
-            if not (stated is None or own is None or last is None):
-                to_own += _apart(own, stated)
-                to_last += _apart(last, stated)
+    for before, one in steps_of(transcript):
+        stated, own, last = one.overall.centroids, *map(means_of, (one.overall, before.overall))
+        if not (stated is None or own is None or last is None):
+            to_own += _apart(own, stated)
+            to_last += _apart(last, stated)
     return to_own < STEADIER * to_last
 
 

@@ -67,7 +67,8 @@ def solved(series: Series, reading: Reading, context: Context) -> tuple[Recovery
             party for party, some in series.items() if some and not rule_out_rounding(some)
         }
         recovery = _as_guesses(recovery, unvouched)
-        recovery += Recovery() if LOSSY in recovery.notes else misfit(OFF_CENTRE)
+    if off_centre and LOSSY not in recovery.notes:
+        recovery += misfit(OFF_CENTRE)
     if EMPTY_HAS_SUM in recovery.notes:
         recovery = _as_guesses(recovery, {party for party in series if len(series[party]) == 1})
     recovery = joined(batched, recovery)

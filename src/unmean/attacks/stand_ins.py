@@ -3,7 +3,6 @@ stand, they are rows that no one has."""
 
 from collections import Counter
 from dataclasses import replace
-from itertools import chain, pairwise
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from unmean.findings import Recovery
 from unmean.findings.model import misfit
 from unmean.precision import NEGLIGIBLE, SAME
 from unmean.transcript import Header, Message, Transcript
-from unmean.transcript.rounds import means_of, runs_of
+from unmean.transcript.rounds import means_of, steps_of
 
 _SMALL = 10
 _KEPT_BACK = (
@@ -125,7 +124,7 @@ def _server_saw_more(transcript: Transcript, marks: Marked) -> bool:
     """Whether the next centroids follow all means, except some to which a sender added zeros."""
     zeros = {line: own for run in marks for line, own in zip(run.lines, marks[run], strict=True)}
     with_zeros, others = list[float](), list[float]()
-    for one, later in chain.from_iterable(map(pairwise, runs_of(transcript).values())):
+    for one, later in steps_of(transcript):
         means, stated = means_of(one.overall), later.overall.centroids
         if means is not None and stated is not None and means.shape == stated.shape:
             gaps = np.abs(means - stated).max(axis=1)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -39,6 +40,11 @@ def runs_of(transcript: Transcript) -> dict[RunId, list[Round]]:
         overall = next((m for m in lines if m.party is None), blank)
         runs[run].append(Round(run, number, _completed(overall, parties), tuple(parties), overall))
     return dict(runs)
+
+
+def steps_of(transcript: Transcript) -> list[tuple[Round, Round]]:
+    """Each round with the next one that its run has."""
+    return [step for rounds in runs_of(transcript).values() for step in pairwise(rounds)]
 
 
 def has_fractional_counts(transcript: Transcript) -> bool:

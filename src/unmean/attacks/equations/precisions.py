@@ -3,7 +3,7 @@ field: clients may round what the server does not."""
 
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from unmean.attacks.equations.products import multiplied_means
 from unmean.attacks.equations.spelling import SAMPLE, apparent_precision, finest_place, thinned
 from unmean.precision import FLOAT16, FLOAT32, FLOAT64, Precision
 from unmean.transcript import Transcript
-from unmean.transcript.rounds import means_of, runs_of
+from unmean.transcript.rounds import means_of, steps_of
 
 _FEW_NUMBERS = 12  # their digits alone may show a finer precision than the program has
 _STATED_LEEWAY = 5  # less than one decimal place
@@ -119,12 +119,11 @@ def _means_are_exact(transcript: Transcript) -> bool:
     """Whether centroids are the sums before them over the counts, to the last bit: then short
     numbers are short by chance, not rounded."""
     compared = False
-    for rounds in runs_of(transcript).values():
-        for one, following in pairwise(rounds):
-            announced = following.overall.centroids
-            means = means_of(one.overall) if one.overall.means is None else None
-            if means is not None and announced is not None and means.shape == announced.shape:
-                if (np.abs(means - announced) > FLOAT64 * np.abs(means)).any():
-                    return False
-                compared = True
+    for one, following in steps_of(transcript):
+        announced = following.overall.centroids
+        means = means_of(one.overall) if one.overall.means is None else None
+        if means is not None and announced is not None and means.shape == announced.shape:
+            if (np.abs(means - announced) > FLOAT64 * np.abs(means)).any():
+                return False
+            compared = True
     return compared
