@@ -48,10 +48,10 @@ WAYS = {
 _PROTOCOLS = ("local:3", "one-shot:counts", "mini-batch:32", "running-mean")
 
 
-def case(seed):
+def case(seed, ways=WAYS):
     """Two in three are Lloyd, in any view and often cut short."""
     rng, kind = np.random.default_rng([25, seed]), foreign.KINDS[seed % len(foreign.KINDS)]
-    way = list(WAYS)[seed // len(foreign.KINDS) % len(WAYS)]
+    way = list(ways)[seed // len(foreign.KINDS) % len(ways)]
     n, d = int(np.exp(rng.uniform(np.log(20), np.log(250)))), int(rng.choice([2, 3, 5, 8, 12]))
     rows, step = foreign.table(kind, rng, n, d + 4 * (kind == "binary"))
     ks, scaled = [int(rng.integers(2, 6))], "float16" in way or rng.random() < 0.5
@@ -63,5 +63,5 @@ def case(seed):
         made = foreign.study(kind, str(rng.choice(foreign.VIEWS)), rng, sent, step, ks, not scaled)
         made = replace(made, rows=rows, header=made.header | header)
         foreign.cut_short(made, rng.choice([1, 2, 3, np.inf, np.inf]))
-    WAYS[way](made)
+    ways[way](made)
     return way, made

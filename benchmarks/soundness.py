@@ -2,7 +2,8 @@
 
 uv run python benchmarks/soundness.py [--transcripts 20000] [--others 2080] [--studies 10]
 [--coarse 2000] [--habits 3000] [--packed 2880] [--headers 2880] [--digits 1440] [--loops 3360]
-[--columns 4800] [--printed 3840] [--replies 3600] [--people 2880] [--groups 1800] [--first-seed 0]
+[--columns 4800] [--printed 3840] [--layouts 2240] [--replies 3600] [--people 2880] [--groups 1800]
+[--first-seed 0]
 """
 
 import argparse
@@ -19,6 +20,7 @@ import foreign_digits
 import foreign_groups
 import foreign_habits
 import foreign_headers
+import foreign_layouts
 import foreign_loops
 import foreign_packing
 import foreign_people
@@ -193,6 +195,12 @@ def judged_printing(seed):
     return way, _graded_protocol("lloyd", case)
 
 
+def judged_layout(seed):
+    """The same for numbers that were printed by column or in a fixed width."""
+    way, case = foreign_layouts.case(seed)
+    return way, _graded_protocol("lloyd", case)
+
+
 def judged_reply(seed):
     """The same where clients or the server do other arithmetic."""
     way, case = foreign_replies.case(seed)
@@ -355,6 +363,7 @@ def main():
     parser.add_argument("--loops", type=int, default=3360, help="of loops that are nearly Lloyd")
     parser.add_argument("--columns", type=int, default=4800, help="on recoded or prepared columns")
     parser.add_argument("--printed", type=int, default=3840, help="printed, or counts times means")
+    parser.add_argument("--layouts", type=int, default=2240, help="printed by column or width")
     parser.add_argument("--replies", type=int, default=3600, help="with other arithmetic")
     parser.add_argument("--people", type=int, default=2880, help="with some rows known")
     parser.add_argument("--groups", type=int, default=1800, help="whose small groups are checked")
@@ -374,6 +383,7 @@ def main():
         ("nearly Lloyd", judged_loop, arguments.loops),
         ("the columns", judged_columns, arguments.columns),
         ("the numbers", judged_printing, arguments.printed),
+        ("the tables", judged_layout, arguments.layouts),
         ("other arithmetic", judged_reply, arguments.replies),
         ("who took part", judged_people, arguments.people),
         ("knowing members only", partial(judged_people, members_only=True), arguments.people),

@@ -2,12 +2,15 @@
 
 from collections import Counter
 
+import foreign_layouts
 import foreign_printing
 import numpy as np
 import pytest
 import soundness
 from outside import ROWS, attacked, study
 
+import unmean
+from unmean.attacks.equations.precisions import Precisions
 from unmean.attacks.equations.spelling import apparent_precision
 
 
@@ -73,3 +76,29 @@ def test_counts_times_rounded_means_are_no_copies_of_one_row(view):
     counted, _, notes = attacked(case)
     assert "counts times rounded means" in notes
     assert counted["wrong likely"] == counted["wrong proven"] == 0
+
+
+def _precision_of_centroids(write_lines, tables):
+    lines = [{"round": number, "centroids": table} for number, table in enumerate(tables)]
+    return Precisions(unmean.read_transcript(write_lines(lines))).of("centroids")
+
+
+@pytest.mark.parametrize("way", foreign_layouts.WAYS)
+def test_tables_that_were_printed_unevenly_lie_within_their_precision_and_fill_it(write_lines, way):
+    case = study("means", (ROWS - 1) * [1, 30, 0.1, 5, 200, 1])
+    true = np.array([line["centroids"] for line in case.lines])
+    foreign_layouts.WAYS[way](case)
+    printed = np.array([line["centroids"] for line in case.lines])
+    errors = _precision_of_centroids(write_lines, printed).error(np.abs(true))
+    assert 0.2 < (np.abs(printed - true) / errors).max() <= 1
+
+
+def test_columns_that_are_short_by_nature_do_not_widen_the_others_bounds(write_lines):
+    tables = ROWS[:16].round(6).reshape(4, 4, 6)
+    tables[..., :3] = np.random.default_rng(0).choice([0, 0.5, 1, 70], (4, 4, 3))
+    assert _precision_of_centroids(write_lines, tables).error(np.ones(1)) < 1e-6
+
+
+def test_nothing_false_is_said_of_tables_that_were_printed_unevenly():
+    counted = sum((soundness.judged_layout(seed)[1] for seed in (118, 714, 1011, 1191)), Counter())
+    assert counted["proven"] > 0 and counted["wrong proven"] == counted["wrong likely"] == 0

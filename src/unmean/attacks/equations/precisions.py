@@ -9,6 +9,7 @@ import numpy as np
 
 from unmean.arrays import Floats
 from unmean.attacks.equations.bits import Levels
+from unmean.attacks.equations.layouts import printed_precisions
 from unmean.attacks.equations.products import multiplied_means
 from unmean.attacks.equations.spelling import SAMPLE, apparent_precision, finest_place, thinned
 from unmean.precision import FLOAT16, FLOAT32, FLOAT64, Precision
@@ -55,10 +56,8 @@ class Precisions:
 
     def _bear_out(self, absolute: float) -> bool:
         """Whether the quotients, which fill every digit that a log keeps, are right to so much."""
-        lines = self._transcript.messages
-        start = min((line.round for line in lines), default=0)
-        fields = [line.means for line in lines] + [m.centroids for m in lines if m.round > start]
-        quotients = [one.ravel() for one in fields if one is not None]
+        means = [line.means.ravel() for line in self._transcript.messages if line.means is not None]
+        quotients = means + self._later_centroids
         if not quotients or _means_are_exact(self._transcript):
             return True
         numbers = _sample(quotients)
@@ -84,7 +83,23 @@ class Precisions:
         # Quotients fill every digit that a log keeps, but sums of records may be short by
         # nature; `errors.py` tells that from rounding.
         natural = field == "sums" and seen.absolute
-        return Precision.coarsest([stated, Precision(seen.relative) if natural else seen])
+        own = Precision(seen.relative) if natural else seen
+        if seen != Precision():
+            own = Precision.coarsest([own, self._by_layout.get(field, own)])
+        elif field == "centroids" and self._later_centroids:  # only the start may be in full
+            later = _sample(self._later_centroids)
+            own = own if _are_few(later) else apparent_precision(later)
+        return Precision.coarsest([stated, own])
+
+    @cached_property
+    def _by_layout(self) -> dict[str, Precision]:
+        return printed_precisions(self._transcript)
+
+    @cached_property
+    def _later_centroids(self) -> list[Floats]:
+        lines = self._transcript.messages
+        start = min((line.round for line in lines), default=0)
+        return [m.centroids.ravel() for m in lines if m.round > start and m.centroids is not None]
 
     def _shared_levels(self, field: str) -> Levels | None:
         """One party's numbers may be too few to show them."""

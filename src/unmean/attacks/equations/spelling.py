@@ -8,7 +8,7 @@ from unmean.precision import BFLOAT16, EPSILON, FLOAT16, FLOAT32, FLOAT64, SAME_
 
 SAMPLE = 600
 _FIRST_LOOK = 8  # rows, which rule out most columns of a wide table cheaply
-_FULL_DIGITS = 15
+FULL_DIGITS = 15
 FLOAT32_DIGITS = 9
 _ZEROS_BEYOND_CHANCE = 3
 _NATS_BEYOND_CHANCE = 7
@@ -28,7 +28,7 @@ def apparent_precision(numbers: Floats) -> Precision:
     most, places = int(digits.max()), max(0, int(decimals.max()))
     if bits.fits_float32 and most > FLOAT32_DIGITS:
         return Precision(FLOAT32)
-    if most > _FULL_DIGITS:
+    if most > FULL_DIGITS:
         return Precision()
     unfixed = np.mean(decimals == decimals.max()) < _MOSTLY  # as a float's shortest spelling is
     # Whole numbers end in zeros by nature, so their digits count only where many of them do.
