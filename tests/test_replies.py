@@ -54,6 +54,7 @@ def test_shares_give_the_rows_that_the_means_alone_do():
     [
         ([5, 20], {}, "seem rounded"),
         ([6, 94], {}, "seem per cent"),
+        ([5, 21], {}, "seem raised to 5"),
         ([0, 21], {}, "whose count is 0"),
         ([6, 21], {"n_records": 22}, "more than `n_records`"),
     ],
@@ -63,7 +64,7 @@ def test_counts_that_may_hide_a_lone_row_are_not_clean(write_lines, counts, head
     assert not result.is_clean and sign in " ".join(result.views[0].notes)
 
 
-@pytest.mark.parametrize("counts", [[5, 20], [6, 94]])
+@pytest.mark.parametrize("counts", [[5, 20], [6, 94], [5, 21]])
 def test_n_records_bears_round_counts_out(write_lines, counts):
     assert _one_round(write_lines, counts, MEANS, "means", n_records=sum(counts)).is_clean
 
@@ -93,6 +94,49 @@ def test_one_masked_line_puts_the_other_parties_lone_rows_in_doubt(write_lines):
     lines = [line | {"party": "a", "counts": [0, 9]}, line | {"party": "b", "counts": [1, 9]}]
     assert unmean.attack(write_lines(lines[1:])).leaks
     assert not unmean.attack(write_lines(lines)).leaks
+
+
+def _masked(fresh):
+    case, rng = study("clients"), np.random.default_rng(0)
+    parties = len({line["party"] for line in case.lines})
+    masks = rng.normal(0, 1000, (len(case.lines) // parties, parties, 4, 6))
+    masks -= masks.mean(axis=1, keepdims=True)
+    for place, line in enumerate(case.lines):
+        line["sums"] = line["sums"] + masks[place // parties * fresh, place % parties]
+    return case
+
+
+def test_fresh_masks_leave_the_rows_that_the_totals_give():
+    case = _masked(fresh=True)
+    counted, result, notes = attacked(case)
+    totals = {}
+    for line, member in zip(case.lines, case.members, strict=True):
+        own = totals.setdefault(line["round"], line | {"party": None, "counts": 0, "sums": 0})
+        own["counts"] += member.sum(axis=1)
+        own["sums"] += member @ case.rows
+    case.lines = list(totals.values())
+    assert counted["exact"] == attacked(case)[0]["exact"] > 0
+    assert {one.party for one in result.views[0].recovered} == {None}
+    assert counted["wrong exact"] == 0 and "The totals were attacked" in notes
+
+
+def test_one_mask_in_all_rounds_leaves_the_rows_that_move():
+    counted, _, notes = attacked(_masked(fresh=False))
+    assert counted["likely"] > 5 and "as with masks" in notes
+    assert counted["proven"] == counted["wrong likely"] == 0
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        *(1749, 429, 1141),  # several parties send one centroid in place of a cluster
+        *(435, 558),  # sums over the site's size
+        *(929, 1882, 1292),  # masks
+    ],
+)
+def test_a_single_round_of_other_sums_proves_no_false_row(seed):
+    _, counted = soundness.judged_reply(seed)
+    assert counted["wrong proven"] == counted["wrong likely"] == counted["false clean"] == 0
 
 
 def test_a_centroid_that_went_half_the_way_is_no_row():

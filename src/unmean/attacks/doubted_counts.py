@@ -9,6 +9,7 @@ from unmean.findings.model import unfinished
 from unmean.transcript import Header
 
 _ROUNDED_TO = 5
+_FLOORS = (5, 10)
 _PER_CENT = 100
 _ERROR_MARGIN = 8
 _HIDDEN = ", and a lone row may hide behind them."
@@ -25,14 +26,22 @@ def doubted_counts(stated: Series, header: Header) -> Recovery:
     senders = senders or [totals]
     tallies = [one for some in senders for one in some]
     # The next centroids test the counts beside sums, but not those beside means.
-    if not (totals and all(one.from_means for one in tallies)) or any(map(_bear_out, senders)):
+    if not (totals and all(one.from_means for one in tallies)):
         return Recovery()
-    sizes = np.unique(np.concatenate([one.counts[one.counts > 0] for one in tallies]))
-    if len(sizes) > 1 and not (sizes % _ROUNDED_TO).any():
-        return unfinished(f"Unless `n_records` bears them out, the counts seem rounded{_HIDDEN}")
-    if all(abs(one.counts.sum() - _PER_CENT) <= len(one.counts) / 2 for one in tallies):
-        return unfinished(f"Unless `n_records` bears them out, the counts seem per cent{_HIDDEN}")
+    if how := _seeming(tallies, any(map(_bear_out, senders))):
+        return unfinished(f"Unless `n_records` bears them out, the counts seem {how}{_HIDDEN}")
     return Recovery()
+
+
+def _seeming(tallies: list[Tally], is_steady: bool) -> str | None:
+    """A steady total speaks for counts that change, but not for one that stays at a floor."""
+    sizes = np.unique(np.concatenate([one.counts[one.counts > 0] for one in tallies]))
+    if not is_steady:
+        if len(sizes) > 1 and not (sizes % _ROUNDED_TO).any():
+            return "rounded"
+        if all(abs(one.counts.sum() - _PER_CENT) <= len(one.counts) / 2 for one in tallies):
+            return "per cent"
+    return f"raised to {sizes[0]:.0f}" if len(sizes) and sizes[0] in _FLOORS else None
 
 
 def _bear_out(tallies: list[Tally]) -> bool:

@@ -17,6 +17,7 @@ from unmean.attacks.equations.errors import rule_out_rounding
 from unmean.attacks.equations.shown import shown_domain
 from unmean.attacks.equations.tallies import Series, Tally
 from unmean.attacks.merging import joined
+from unmean.attacks.noise.masks import unmasked_totals
 from unmean.attacks.reading import Reading, Unused, read
 from unmean.attacks.senders import beside_the_noise, held_against_claim, solved
 from unmean.attacks.sizes.from_means import sizes_of_parties, tallies_from_means
@@ -35,6 +36,8 @@ from unmean.transcript.rounds import runs_of
 def of_hard_clusters(transcript: Transcript, context: Context) -> tuple[Recovery, Series, Context]:
     precisions, knowledge = context.precisions, context.knowledge
     reading = read(transcript, precisions)
+    if totals := unmasked_totals(reading.tallies):
+        reading.tallies[None], reading.totals_add, reading.noise_cancels = totals, True, True
     on_claim = held_against_claim(reading, transcript, knowledge)
     protected = any(check.enough for check in on_claim.noise)
     summed = any(line.party or line.sums is not None for line in transcript.messages)

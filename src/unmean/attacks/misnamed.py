@@ -7,9 +7,16 @@ from itertools import chain
 
 import numpy as np
 
-from unmean.arrays import Floats
+from unmean.arrays import Floats, Ints
 from unmean.attacks.miscounted import why_miscounted
-from unmean.attacks.sent_runs import STEADIER, UNSTEADY, SentRun, sent_runs, spread_of
+from unmean.attacks.sent_runs import (
+    STEADIER,
+    UNSTEADY,
+    SentRun,
+    nearest_cells,
+    sent_runs,
+    spread_of,
+)
 from unmean.attacks.stand_ins import stand_ins
 from unmean.findings import Recovery
 from unmean.findings.model import misfit
@@ -28,6 +35,9 @@ _INSTEAD: dict[str, dict[str, Callable[[SentRun], Floats]]] = {
         "offsets from the centroids": lambda run: run.sent + run.counts * run.centroids,
         "changes since the round before": lambda run: run.sent.cumsum(axis=0),
         "running totals": lambda run: np.diff(run.sent, axis=0, prepend=0),
+        "divided by their sender's number of rows": lambda run: (
+            run.sent * run.counts.sum(axis=1, keepdims=True)
+        ),
         "sums with the centroid added as one more row": lambda run: run.sent - run.centroids,
     },
     "means": {
@@ -70,9 +80,14 @@ def _without_outcome(line: Message) -> Message:
 def _with_plain_outcomes(transcript: Transcript) -> tuple[Transcript, Recovery]:
     """Every round's sums add up to one total. Where they do not, another reading may."""
     remarks, changed, plain = Recovery(), dict[Message, Message](), list[SentRun]()
-    for (_, field), runs in sent_runs(transcript).items():
+    sent = sent_runs(transcript)
+    by_cells = {
+        field: _meant_by_cells([run for key in sent if key[1] == field for run in sent[key]], field)
+        for field in _INSTEAD
+    }
+    for (_, field), runs in sent.items():
         spread = spread_of(run.sums for run in runs)
-        if spread > UNSTEADY and (meant := _meant(runs, field, spread)):
+        if meant := _meant(runs, field, spread) if spread > UNSTEADY else by_cells[field]:
             remarks += misfit(
                 f"Not attacked: `{field}` that seem to be {meant}. They give away as much as plain "
                 f"{field} do; record those."
@@ -114,5 +129,30 @@ def _meant(runs: list[SentRun], field: str, spread: float) -> str | None:
     steady = min(UNSTEADY, spread * STEADIER ** max(1, _FEWEST_COMPARISONS / compared))
     fitting = (
         name for name, sums in _INSTEAD[field].items() if spread_of(map(sums, runs)) < steady
+    )
+    return next(fitting, None)
+
+
+def _meant_by_cells(runs: list[SentRun], field: str) -> str | None:
+    """Where the totals do not tell, as in one round: two means share a cell, and another reading
+    puts every mean in its own, and nearer to its centroid. Senders run one program."""
+    runs = [run for run in runs if np.isfinite(run.centroids[0]).all() and run.counts.min() >= 0]
+
+    def cells(run: SentRun, sums: Floats) -> Ints:
+        return nearest_cells(run.counts[0, :, 0], sums[0], run.centroids[0])
+
+    def cost(run: SentRun, sums: Floats) -> float:
+        offsets = sums[0] - run.counts[0] * run.centroids[0]
+        return float((offsets**2 / run.counts[0].clip(1)).sum())
+
+    plain = (cells(run, run.sums)[run.sent[0].any(axis=1)[run.counts[0, :, 0] > 0]] for run in runs)
+    if all(len(set(one)) == len(one) for one in plain):  # zeros may stand in for a cluster
+        return None
+    fitting = (
+        name
+        for name, sums in _INSTEAD[field].items()
+        if all((cells(run, sums(run)) == np.flatnonzero(run.counts[0])).all() for run in runs)
+        and sum(cost(run, sums(run)) - cost(run, run.sums) for run in runs) < 0
+        and spread_of(map(sums, runs)) <= UNSTEADY
     )
     return next(fitting, None)

@@ -50,6 +50,7 @@ class Reading:
     sums: dict[str | None, list[RoundSums]] = field(default_factory=lambda: defaultdict(list))
     unused: Counter[Unused] = field(default_factory=Counter)  # lines
     totals_add: bool = False  # the totals hold more than the parties' lines do
+    noise_cancels: bool = False  # between the parties
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,9 @@
 """Attacking each sender's tallies: exact, sampled or noisy."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -17,12 +19,13 @@ from unmean.attacks.equations.fit import EMPTY_HAS_SUM, FRACTIONAL, LOSSY, NOISY
 from unmean.attacks.equations.tallies import THE_REST, Series, Tally, in_disclosed_terms
 from unmean.attacks.equations.weights import WEIGHTED, are_weighted
 from unmean.attacks.merging import joined
+from unmean.attacks.noise.masks import CANCELLING, MASKED, seem_masked
 from unmean.attacks.noise.measuring import checked, noise_in_words
-from unmean.attacks.noise.repeating import REPEATS, cancelled, shares_noise
+from unmean.attacks.noise.repeating import REPEATS, cancelled, cancels, shares_noise
 from unmean.attacks.reading import Reading, Unused
 from unmean.attacks.solving import Context, solve
 from unmean.attacks.variants import Variant
-from unmean.findings import Finding, Recovery
+from unmean.findings import Finding, GroupSum, Recovery
 from unmean.findings.model import NoiseCheck, misfit, timed_out
 from unmean.transcript import Transcript
 from unmean.transcript.knowledge import Knowledge
@@ -34,12 +37,17 @@ def solved(series: Series, reading: Reading, context: Context) -> tuple[Recovery
     scatter = Scatter(series[party] for party in _senders(series, reading))
     if weighted := any(map(are_weighted, series.values())):  # all senders run one program
         recovery += misfit(WEIGHTED)
+    if masked := context.variant.steps == 1 and seem_masked(series):
+        recovery += misfit(MASKED)
     for party in _senders(series, reading):
         if clock.is_late():
             recovery += timed_out(
                 "Not attacked: some senders' lines, as the time limit was reached."
             )
             break
+        if masked and party is not None:
+            recovery = joined(recovery, cancelled(series[party], context, MASKED))
+            continue
         sampled = None if off_centre else from_batches(series[party], context, scatter)
         if sampled is not None:
             batched = joined(batched, sampled)
@@ -66,13 +74,15 @@ def solved(series: Series, reading: Reading, context: Context) -> tuple[Recovery
         unvouched = {
             party for party, some in series.items() if some and not rule_out_rounding(some)
         }
-        recovery = _as_guesses(recovery, unvouched)
+        recovery = _as_guesses(recovery, lambda one: one.party in unvouched)
     if off_centre and LOSSY not in recovery.notes:
         recovery += misfit(OFF_CENTRE)
     if EMPTY_HAS_SUM in recovery.notes:
-        recovery = _as_guesses(recovery, {party for party in series if len(series[party]) == 1})
+        recovery = _as_guesses(recovery, partial(_may_hold_noise, reading))
     recovery = joined(batched, recovery)
-    if noisy and shares_noise(noisy):
+    if reading.noise_cancels:
+        recovery += misfit(CANCELLING)
+    elif noisy and shares_noise(noisy):
         recovery += misfit(REPEATS)
     elif context.knowledge.expected is None and not context.knowledge.verified:
         recovery += noise_in_words(noisy)
@@ -109,13 +119,18 @@ def _if_all_step(series: Series, context: Context) -> Recovery:
     return recovery
 
 
-def _as_guesses(found: Recovery, doubted: set[str | None]) -> Recovery:
+def _may_hold_noise(reading: Reading, found: Finding | GroupSum) -> bool:
+    """Fresh noise would show in a sender's totals, but one mask in every round does not."""
+    return not (cancels(found.terms) or (found.party is None and reading.noise_cancels))
+
+
+def _as_guesses(found: Recovery, is_doubted: Callable[[Finding | GroupSum], bool]) -> Recovery:
     return replace(
         found,
         records=tuple(
-            replace(one, grade="guess") if one.party in doubted else one for one in found.records
+            replace(one, grade="guess") if is_doubted(one) else one for one in found.records
         ),
-        groups=tuple(one for one in found.groups if one.party not in doubted),
+        groups=tuple(one for one in found.groups if not is_doubted(one)),
     )
 
 

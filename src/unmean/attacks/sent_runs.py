@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from unmean.arrays import Floats
+from unmean.arrays import Floats, Ints
 from unmean.transcript import Message, Transcript
 from unmean.transcript.rounds import runs_of
 
@@ -50,6 +50,13 @@ def sent_runs(transcript: Transcript) -> dict[tuple[str | None, str], list[SentR
         own, *arrays = zip(*some, strict=True)
         runs[party, field].append(SentRun(list(own), field, *map(np.array, arrays)))
     return runs
+
+
+def nearest_cells(counts: Floats, sums: Floats, centroids: Floats) -> Ints:
+    """Where the mean of each cluster lies that is not empty."""
+    means = sums[counts != 0] / counts[counts != 0, None]
+    distances = [np.linalg.norm(means - centroid, axis=1) for centroid in centroids]
+    return np.nan_to_num(distances, nan=np.inf).argmin(axis=0)
 
 
 def spread_of(runs: Iterable[Floats]) -> float:

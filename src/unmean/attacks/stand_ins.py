@@ -1,7 +1,7 @@
 """Zeros or the centroid, sent in place of a cluster that is empty or kept back. Read as they
 stand, they are rows that no one has."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -38,6 +38,7 @@ def stand_ins(
         return _emptied(zeros), misfit(_KEPT_BACK.format("a sum of zeros"))
     if any(map(np.any, echoes.values())) and (
         any(_echoes_a_start(run, marked) for run, marked in echoes.items())
+        or _echo_together(echoes)
         or _pad_the_counts(transcript, echoes)
         or _miss_the_grid(transcript.header, echoes)
     ):
@@ -86,6 +87,18 @@ def _has_blanks(run: SentRun, zeros: Mask) -> bool:
 def _echoes_a_start(run: SentRun, echoes: Mask) -> bool:
     """A start may be a row, but hardly the mean of several."""
     return bool((echoes[0] & (run.counts[0, :, 0] > 1)).any()) and _loses_rows(run)
+
+
+def _echo_together(echoes: Marked) -> bool:
+    """A start that fills all its digits is the mean of several senders' rows, or of several rows of
+    one sender and not of another's."""
+    cells = defaultdict(list)
+    for run, marked in echoes.items():
+        line, counts = run.lines[0], run.counts[0, :, 0]
+        for cluster in np.flatnonzero(counts) if line.party is not None else ():
+            echo = marked[0, cluster] and np.isnan(last_places(run.centroids[0, [cluster]])).any()
+            cells[line.run_name, line.round, cluster].append(counts[cluster] * echo)
+    return any(len(echoed) > 1 and sum(echoed) > 1 for echoed in cells.values())
 
 
 def _miss_the_grid(header: Header, echoes: Marked) -> bool:

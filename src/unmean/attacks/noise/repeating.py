@@ -15,8 +15,9 @@ from unmean.attacks.equations.system import System
 from unmean.attacks.equations.tallies import Tally, n_distinct
 from unmean.attacks.merging import joined
 from unmean.attacks.peel import peel
+from unmean.attacks.sent_runs import nearest_cells
 from unmean.attacks.solving import Context
-from unmean.findings import Finding, Recovery
+from unmean.findings import Recovery, Term
 from unmean.findings.model import misfit
 from unmean.precision import FLOAT32, SAME, Precision
 
@@ -40,8 +41,9 @@ def shares_noise(series: Sequence[list[Tally]]) -> bool:
     return len({np.arcsinh(one).astype(np.float16).tobytes() for one in moving}) < len(moving)
 
 
-def cancelled(tallies: list[Tally], context: Context) -> Recovery:
-    """For tallies that fit no exact model. Findings in the units sent."""
+def cancelled(tallies: list[Tally], context: Context, sign: str | None = None) -> Recovery:
+    """For tallies that fit no exact model. `sign` is what to say, if other lines show that these
+    are not exact. Findings in the units sent."""
     domain = Domain.of(context.header, tallies[0].sums.shape[1])
     short = finest_place(np.vstack([one.sums for one in tallies])) / 2
     # Noise is often added in fixed point, which rounds each row a little.
@@ -62,7 +64,9 @@ def cancelled(tallies: list[Tally], context: Context) -> Recovery:
         alike[key].append(one)
     recovery = Recovery()
     for some in alike.values():
-        if len(some) < 2 or some[0].from_means or not (note := _sign_of_noise(some, domain)):
+        if len(some) < 2 or some[0].from_means:
+            continue
+        if not (note := sign or _sign_of_noise(some, domain)):
             continue
         exact = [_less_the_noise(one, some[0], domain) for one in some]
         lift = np.maximum(0, _LEAST_COUNT - np.min([one.counts for one in exact], axis=0))
@@ -87,7 +91,7 @@ def cancelled(tallies: list[Tally], context: Context) -> Recovery:
                 records = tuple(
                     replace(one, reason="any noise cancels")
                     for one in found.records
-                    if _cancels(one)
+                    if cancels(one.terms)
                 )
                 recovery = joined(recovery, replace(found, records=records, groups=()))
                 recovery += misfit(note)
@@ -116,9 +120,11 @@ def _less_the_noise(tally: Tally, first: Tally, domain: Domain) -> Tally:
     """The changes since `first`, on top of rows that stand in for its noisy clusters."""
     assert first.centroids is not None
     sizes = np.maximum(first.counts.round(), 0)
-    means = np.where(
-        sizes[:, None] > _LEAST_COUNT, first.sums / np.maximum(sizes, 1)[:, None], first.centroids
+    usable = sizes > _LEAST_COUNT
+    usable[usable] = (
+        nearest_cells(sizes * usable, first.sums, first.centroids) == usable.nonzero()[0]
     )
+    means = np.where(usable[:, None], first.sums / np.maximum(sizes, 1)[:, None], first.centroids)
     return replace(
         tally,
         counts=(tally.counts - first.counts).round() + sizes,
@@ -134,9 +140,9 @@ def _on_grid(points: Floats, domain: Domain) -> Floats:
     return np.where(np.isnan(nearest), points, nearest)
 
 
-def _cancels(finding: Finding) -> bool:
-    """Whether it is made of changes alone, so that the stand-ins are not in it."""
+def cancels(terms: Sequence[Term]) -> bool:
+    """Whether they are changes alone, so that nothing fixed in a cluster is left."""
     weights: dict[int, float] = defaultdict(float)
-    for term in finding.terms:
+    for term in terms:
         weights[term.cluster] += term.weight
     return bool(weights) and all(abs(weight) < SAME for weight in weights.values())
