@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 import sys
@@ -28,13 +29,29 @@ def iris():
     return load_iris().data
 
 
+@pytest.fixture(scope="session")
+def environment(tmp_path_factory):
+    """Where no bytecode may be written beside the source, every command would compile it anew."""
+    if not sys.dont_write_bytecode:
+        return {}
+    cache = tmp_path_factory.mktemp("bytecode")
+    return {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(cache)}
+
+
 @pytest.fixture
-def run(tmp_path):
+def run(tmp_path, environment):
     """The command line, in a process of its own and an empty folder."""
 
     def call(*words):
         command = [sys.executable, "-m", "unmean", *map(str, words)]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        return subprocess.run(
+            command,
+            cwd=tmp_path,
+            env=os.environ | environment,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
 
     return call
 

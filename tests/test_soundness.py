@@ -259,6 +259,11 @@ def test_coarse_numbers_in_another_protocol_give_no_false_row_and_are_not_clean(
     assert not result.is_clean
 
 
+def test_fuzzy_rows_that_an_outlier_blurs_are_not_exact():
+    _, counted = soundness.judged_coarse(2001924)
+    assert counted["likely"] > 0 and counted["wrong likely"] == counted["wrong exact"] == 0
+
+
 def test_a_soft_fit_whose_points_all_die_gives_no_warning_and_no_false_verdict():
     _, counted = soundness.judged_protocol(1501960)
     assert counted["wrong proven"] == counted["wrong likely"] == counted["false clean"] == 0

@@ -24,6 +24,7 @@ from unmean.transcript import Message, Transcript
 from unmean.transcript.rounds import has_fractional_counts, means_of, steps_of
 
 _FEWEST_COMPARISONS = 3
+_NEARER = 2  # times, in squared distance
 _SHARES = "Not attacked: `counts` that seem to be shares of 1. Record the numbers of rows."
 _NEW_CENTROIDS = (
     "Not attacked: `centroids` that seem to be each round's result. Record those that the round's "
@@ -152,7 +153,7 @@ def _meant_by_cells(runs: list[SentRun], field: str) -> str | None:
         name
         for name, sums in _INSTEAD[field].items()
         if all((cells(run, sums(run)) == np.flatnonzero(run.counts[0])).all() for run in runs)
-        and sum(cost(run, sums(run)) - cost(run, run.sums) for run in runs) < 0
+        and sum(_NEARER * cost(run, sums(run)) - cost(run, run.sums) for run in runs) < 0
         and spread_of(map(sums, runs)) <= UNSTEADY
     )
     return next(fitting, None)

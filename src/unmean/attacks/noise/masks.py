@@ -24,15 +24,17 @@ MASKED = (
 
 def seem_masked(series: Series) -> bool:
     """Many of the parties' means lie outside their cells, and none of the totals' does."""
-    totals, firsts = (
-        series.get(None, [])[:_ROUNDS_TESTED],
-        (some[:_ROUNDS_TESTED] for some in _parties(series)),
-    )
-    misplaced = [np.concatenate([_misplaced(one) for one in some]) for some in firsts]
+    totals = series.get(None, [])[:_ROUNDS_TESTED]
+    if not totals or not all(one.basis == "stated" and one.is_counted for one in totals):
+        return False
+    parties = [some[:_ROUNDS_TESTED] for some in _parties(series)]
+    if not all(one.sums.any(axis=1).all() for some in parties for one in some):
+        return False  # a mask leaves no sum at zero
+    misplaced = [_misplaced(some) for some in parties]
     return bool(
         sum(one.any() for one in misplaced) > 1
         and np.concatenate(misplaced).mean() >= _MOSTLY_MISPLACED
-        and all(one.is_counted and not _misplaced(one).any() for one in totals)
+        and not (any(one.inferred for one in totals) or _misplaced(totals).any())
     )
 
 
@@ -51,12 +53,14 @@ def _parties(series: Series) -> list[list[Tally]]:
     return [some for party, some in series.items() if some and party not in (None, THE_REST)]
 
 
-def _misplaced(tally: Tally) -> Mask:
+def _misplaced(tallies: list[Tally]) -> Mask:
     """For each cluster that is not empty, where the centroids are stated."""
-    if tally.centroids is None or tally.basis != "stated":
-        return np.zeros(0, dtype=bool)
-    filled = np.flatnonzero(tally.counts)
-    return nearest_cells(tally.counts, tally.sums, tally.centroids) != filled
+    outside = [
+        nearest_cells(one.counts, one.sums, one.centroids) != np.flatnonzero(one.counts)
+        for one in tallies
+        if one.centroids is not None and one.basis == "stated"
+    ]
+    return np.concatenate([np.zeros(0, dtype=bool), *outside])
 
 
 def _spread(tallies: list[Tally]) -> float:

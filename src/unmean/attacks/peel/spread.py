@@ -7,6 +7,7 @@ import numpy as np
 
 from unmean.arrays import Floats, Ints
 from unmean.attacks.equations.system import System
+from unmean.limits import MAX_MAGNITUDE
 from unmean.precision import FLOAT64
 
 _SKETCH_WIDTH = 192
@@ -36,7 +37,7 @@ class Spread:
             system.errors.roundoff_only.all() and system.tallies[0].precision.relative == FLOAT64
         )
         floor = 2 * blur * (1 / system.size + (1 if exact else 0))
-        self.varying = np.maximum(deviation, np.ptp(means, axis=0)) > floor
+        self.varying = np.maximum(deviation, np.ptp(means, axis=0)) > floor + 1 / MAX_MAGNITUDE
         self.deviation = np.where(
             self.varying, np.maximum(deviation, means.std(axis=0) / 10), np.inf
         )

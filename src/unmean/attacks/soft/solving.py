@@ -20,7 +20,7 @@ from unmean.findings import Finding, GroupSum, Recovery
 from unmean.findings.model import remark, timed_out, unfinished
 from unmean.memberships import MOST_UNKNOWNS
 from unmean.notices import Notice, quoted
-from unmean.precision import FLOAT32, MATCH_SHARE, SAME, Precision
+from unmean.precision import FLOAT32, MATCH_SHARE, NEGLIGIBLE, SAME, Precision
 from unmean.transcript import Transcript
 
 USUAL_FUZZIFIERS = (2.0, 1.5, 3.0, 2.5)
@@ -51,7 +51,7 @@ def soft_senders(transcript: Transcript, context: Context) -> tuple[list[Lines],
         )
         for party, lines in lines_by_sender(transcript, mixture).items()
     ]
-    senders = [one for one in senders if one.counts.any()]
+    senders = [one for one in senders if np.abs(one.counts).max() > NEGLIGIBLE]
     if declared or (mixture and senders):
         return senders, declared
     return (senders, False) if senders and not mixture and _seems_fuzzy(senders[0]) else None
@@ -203,6 +203,8 @@ def _polished(lines: Lines, cloud: Cloud) -> tuple[Floats, Floats, bool]:
 def _findings(lines: Lines, cloud: Cloud, reach: Floats, fits: bool, group_size: int) -> Recovery:
     moments, domain, party = lines.moments, lines.domain, lines.lines[0].party
     records, groups = [], []
+    # One outlier can stretch the scale, so what is small is judged by the rows' own quartiles.
+    low, middle, high = np.quantile(cloud.points, [0.25, 0.5, 0.75], axis=0)
     for point, mass, own in zip(
         cloud.points, cloud.masses.astype(int).tolist(), reach, strict=True
     ):
@@ -215,9 +217,9 @@ def _findings(lines: Lines, cloud: Cloud, reach: Floats, fits: bool, group_size:
             continue
         value, bound = domain.snap(value, bound) if certified else (value, bound)
         fine = lines.precision.relative <= 2 * FLOAT32 and not lines.precision.absolute
-        exact = certified and bool(
-            (domain.fixes(value, bound) | (fine & (own < MATCH_SHARE / 10))).all()
-        )
+        size = np.minimum(1, np.maximum(high - low, np.abs(point - middle)))
+        small = own < np.maximum(MATCH_SHARE / 10 * size, 2 * FLOAT32)
+        exact = certified and bool((domain.fixes(value, bound) | (fine & small)).all())
         reason = (
             _CERTIFIED.format(len(cloud.masses) - 1) if certified else "it nearly fits the sums"
         )
