@@ -158,3 +158,13 @@ def test_a_transcript_with_nothing_left_to_read_is_no_crash(write_lines):
     line = {"round": 0, "counts": [0.25, 0.75], "sums": MEANS}
     result = unmean.attack(write_lines([line], lower=[0, 0], upper=[9, 9]))
     assert not result.is_clean and "shares of 1" in " ".join(result.views[0].notes)
+
+
+@pytest.mark.parametrize("header", [{}, {"offset": [1 / 7, 1 / 3], "scale": [3**0.5, 7**0.5]}])
+def test_two_parties_may_each_hold_the_short_row_that_a_run_starts_from(write_lines, header):
+    rows = np.array([[1.5, 2], [20.5, 30], [20.3, 31]])
+    sent = (rows - header.get("offset", 0)) / header.get("scale", 1)
+    line = {"round": 0, "centroids": sent[:2], "counts": [1, 10], "sums": [sent[0], 10 * sent[2]]}
+    result = unmean.attack(write_lines([line | {"party": one} for one in "ab"], **header))
+    proven = [one for one in result.views[0].records if one.grade == "proven"]
+    assert [one.values.round(9).tolist() for one in proven] == [[1.5, 2]] * 2

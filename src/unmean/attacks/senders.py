@@ -37,7 +37,8 @@ def solved(series: Series, reading: Reading, context: Context) -> tuple[Recovery
     scatter = Scatter(series[party] for party in _senders(series, reading))
     if weighted := any(map(are_weighted, series.values())):  # all senders run one program
         recovery += misfit(WEIGHTED)
-    if masked := context.variant.steps == 1 and seem_masked(series):
+    may_mask = context.variant.steps == 1 and not context.knowledge.verified
+    if masked := may_mask and seem_masked(series):
         recovery += misfit(MASKED)
     for party in _senders(series, reading):
         if clock.is_late():

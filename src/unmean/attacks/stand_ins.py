@@ -38,7 +38,7 @@ def stand_ins(
         return _emptied(zeros), misfit(_KEPT_BACK.format("a sum of zeros"))
     if any(map(np.any, echoes.values())) and (
         any(_echoes_a_start(run, marked) for run, marked in echoes.items())
-        or _echo_together(echoes)
+        or _echo_together(transcript.header, echoes)
         or _pad_the_counts(transcript, echoes)
         or _miss_the_grid(transcript.header, echoes)
     ):
@@ -89,14 +89,15 @@ def _echoes_a_start(run: SentRun, echoes: Mask) -> bool:
     return bool((echoes[0] & (run.counts[0, :, 0] > 1)).any()) and _loses_rows(run)
 
 
-def _echo_together(echoes: Marked) -> bool:
-    """A start that fills all its digits is the mean of several senders' rows, or of several rows of
-    one sender and not of another's."""
+def _echo_together(header: Header, echoes: Marked) -> bool:
+    """Whether several rows have a start for their mean, in a cluster that parties share. Copies of
+    a row can, but seldom of one that fills all its digits."""
     cells = defaultdict(list)
     for run, marked in echoes.items():
         line, counts = run.lines[0], run.counts[0, :, 0]
+        start = header.to_user_units(run.centroids[0])
         for cluster in np.flatnonzero(counts) if line.party is not None else ():
-            echo = marked[0, cluster] and np.isnan(last_places(run.centroids[0, [cluster]])).any()
+            echo = marked[0, cluster] and np.isnan(last_places(start[[cluster]])).any()
             cells[line.run_name, line.round, cluster].append(counts[cluster] * echo)
     return any(len(echoed) > 1 and sum(echoed) > 1 for echoed in cells.values())
 

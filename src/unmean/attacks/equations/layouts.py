@@ -22,7 +22,7 @@ class _Spelled:
     """Some distinct tables, one below the other. What is 0 or missing is NaN throughout."""
 
     def __init__(self, tables: Sequence[Floats]) -> None:
-        some = list({one.tobytes(): one[:, :_MOST_COLUMNS] for one in tables}.values())
+        some = list({one.tobytes(): one[:, :_MOST_COLUMNS] for one in tables if one.size}.values())
         some = some[:: 1 + sum(one.size for one in some) // _MOST_NUMBERS]
         self._starts = np.cumsum([0, *map(len, some)])
         self.numbers = np.vstack(some)
@@ -67,7 +67,7 @@ def printed_precisions(transcript: Transcript) -> dict[str, Precision]:
     fields = {}
     for field in (*_QUOTIENTS, "sums", "seeds"):
         tables = [one for line in transcript.messages if (one := getattr(line, field)) is not None]
-        if tables and (spelled := _Spelled(tables)).is_printed:
+        if any(map(np.size, tables)) and (spelled := _Spelled(tables)).is_printed:
             fields[field] = spelled
     shown = [one for field in _QUOTIENTS if field in fields and (one := _layout(fields[field]))]
     precisions = {}

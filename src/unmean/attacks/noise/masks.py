@@ -27,6 +27,8 @@ def seem_masked(series: Series) -> bool:
     totals = series.get(None, [])[:_ROUNDS_TESTED]
     if not totals or not all(one.basis == "stated" and one.is_counted for one in totals):
         return False
+    if _spread(totals) > _EXACT:  # noise that does not cancel
+        return False
     parties = [some[:_ROUNDS_TESTED] for some in _parties(series)]
     if not all(one.sums.any(axis=1).all() for some in parties for one in some):
         return False  # a mask leaves no sum at zero
