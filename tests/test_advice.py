@@ -110,6 +110,7 @@ def test_a_seed_that_was_clipped_is_no_record(iris, defence):
     assert unmean.audit(iris, 5, repeats=1, **options).views[0].wrong == 0
 
 
+@pytest.mark.slow
 def test_every_defence_is_searched_for_the_sensitive_value(iris):
     rows = np.column_stack([iris[:60], (np.arange(60) < 15) * 1.0])
     options = {"sensitive": "x5", "repeats": 1, "scale": [9, 9, 9, 9, 0.01], "init": "k-means++"}
@@ -121,6 +122,7 @@ def test_every_defence_is_searched_for_the_sensitive_value(iris):
     assert told["none"] == told["final-only"] == told["group:3"] == 15
 
 
+@pytest.mark.slow
 def test_a_defence_that_keeps_the_clusters_only_at_best_is_said_to_need_restarts(iris):
     compared = unmean.defend(iris, 3, defence="group:3", repeats=1)
     for moved, is_said in ((0.46, True), (0.05, False)):

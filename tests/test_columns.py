@@ -15,6 +15,7 @@ from unmean.attacks.people.linking import coincidence
 FAULTS = ("wrong proven", "wrong likely", "wrong exact", "false clean")
 
 
+@pytest.mark.slow
 def test_nothing_false_is_said_of_prepared_columns():
     counted = sum((soundness.judged_columns(seed)[1] for seed in range(0, 288, 5)), Counter())
     assert min(counted["proven"], counted["likely"]) > 20

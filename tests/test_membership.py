@@ -19,6 +19,7 @@ def _told(case, known):
     return ({one.person for one in told if one.value == value} for value in (True, False)), notes
 
 
+@pytest.mark.slow
 def test_nothing_false_is_said_under_a_slip():
     counted = sum((soundness.judged_people(seed)[1] for seed in range(0, 384, 11)), Counter())
     assert counted["proven"] > 0 and counted["likely"] > 40

@@ -10,6 +10,7 @@ import soundness
 from outside import ROWS, attacked, study
 
 
+@pytest.mark.slow
 def test_no_verdict_is_false_in_any_of_the_loops():
     counted = sum((soundness.judged_loop(seed)[1] for seed in range(0, 168, 3)), Counter())
     assert min(counted["proven"], counted["likely"]) > 10

@@ -69,6 +69,7 @@ def test_the_grid_counts_the_members_of_such_a_cluster(write_lines):
     assert as_reached(result.views[0]).people == 7
 
 
+@pytest.mark.slow
 def test_the_grid_gives_a_dishonest_server_the_rounds_that_it_was_compared_on():
     options = {"view": "dishonest", "defence": "min-size:3", "repeats": 1}
     sized = unmean.defend(WINE[:, :3], 2, **options).defences[1]

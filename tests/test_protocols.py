@@ -96,6 +96,7 @@ def test_batches_that_add_up_give_the_rows_that_they_force(clusters, determined)
     assert batches_of(*clusters) == determined
 
 
+@pytest.mark.slow
 def test_most_of_what_subtraction_reaches_is_found_in_small_clients_batches():
     found = ceiling = 0
     for seed in range(6):
@@ -105,6 +106,7 @@ def test_most_of_what_subtraction_reaches_is_found_in_small_clients_batches():
     assert found >= 0.75 * ceiling > 30
 
 
+@pytest.mark.slow
 def test_undeclared_local_steps_give_what_declared_ones_do():
     for seed in range(2, 6):
         declared, undeclared = (

@@ -21,6 +21,7 @@ def _groups(write_lines, small, spelled, **header):
     return unmean.attack(write_lines([line], version=2, **header)).views[0].groups
 
 
+@pytest.mark.slow
 def test_members_lie_inside_the_bounds_however_the_sums_are_blurred():
     seeds = (seed for seed in range(0, 144, 2) if seed % 48 < 40)  # the last way breaks the range
     counted = sum((soundness.judged_groups(seed)[1] for seed in seeds), Counter())

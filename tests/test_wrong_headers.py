@@ -11,6 +11,7 @@ import soundness
 from outside import ROWS, attacked, study
 
 
+@pytest.mark.slow
 def test_no_verdict_is_false_under_any_slip():
     counted = sum((soundness.judged_header(seed)[1] for seed in range(0, 288, 5)), Counter())
     assert min(counted["proven"], counted["likely"]) > 20
@@ -114,6 +115,7 @@ def _standardized(rows, spelled, **header):
     return case
 
 
+@pytest.mark.slow
 def test_no_verdict_is_false_under_the_wrong_digits():
     counted = sum((soundness.judged_digits(seed)[1] for seed in range(48)), Counter())
     assert min(counted["proven"], counted["likely"]) > 10
