@@ -12,7 +12,7 @@ import unmean
 
 
 def test_nothing_false_is_said_of_weights_medians_or_shares():
-    seeds = [*range(16), *range(32, 40), 252, 360, 722, 1331, 1567]
+    seeds = [*range(16), *range(32, 40), 252, 360, 722, 1331, 1567, 2101725, 2101934]
     counted = sum((soundness.judged_reply(seed)[1] for seed in seeds), Counter())
     assert counted["likely"] > 0
     assert counted["wrong proven"] == counted["wrong likely"] == counted["false clean"] == 0

@@ -28,7 +28,8 @@ def doubted_counts(stated: Series, header: Header) -> Recovery:
     # The next centroids test the counts beside sums, but not those beside means.
     if not (totals and all(one.from_means for one in tallies)):
         return Recovery()
-    if how := _seeming(tallies, any(map(_bear_out, senders))):
+    changing = [some for some in senders if n_distinct(some) > 1]  # one may be steady by chance
+    if how := _seeming(tallies, bool(changing) and all(map(_bear_out, changing))):
         return unfinished(f"Unless `n_records` bears them out, the counts seem {how}{_HIDDEN}")
     return Recovery()
 
@@ -46,7 +47,7 @@ def _seeming(tallies: list[Tally], is_steady: bool) -> str | None:
 
 def _bear_out(tallies: list[Tally]) -> bool:
     """Means times other counts than theirs would not keep one total, unless all were multiples."""
-    if n_distinct(tallies) < 2 or len({one.counts.sum() for one in tallies}) > 1:
+    if len({one.counts.sum() for one in tallies}) > 1:
         return False
     if np.gcd.reduce(np.concatenate([one.counts for one in tallies]).astype(int)) > 1:
         return False

@@ -114,7 +114,8 @@ def _may_be_medians(rounds: list[RoundMeans], domain: Domain) -> bool:
     """Some lie half-way between points of the grid, and none elsewhere. The median of three rows
     is on the grid in every feature, and is none of them."""
     points = np.vstack([one.means for one in rounds])
-    error = 4 * rounds[0].precision.error(np.abs(points) + np.abs(domain.origin))
+    size = np.fmax.reduce(np.abs(points))  # half-way between large values may be a small one
+    error = 4 * rounds[0].precision.error(size + np.abs(domain.origin))
     halves = replace(domain, step=domain.step / 2)
     return bool(
         domain.off_grid(points, 1, error).any() and not halves.off_grid(points, 1, error).any()
