@@ -69,6 +69,17 @@ def test_n_records_bears_round_counts_out(write_lines, counts):
     assert _one_round(write_lines, counts, MEANS, "means", n_records=sum(counts)).is_clean
 
 
+@pytest.mark.parametrize(("sizes", "is_doubted"), [((5, 8), False), ((5, 5), True)])
+def test_a_steady_total_bears_out_a_count_of_five_that_changes(write_lines, sizes, is_doubted):
+    parts = (np.split(ROWS[:40], cuts) for cuts in zip(sizes, (19, 23), strict=True))
+    lines = [
+        {"round": number, "counts": list(map(len, some)), "means": [one.mean(0) for one in some]}
+        for number, some in enumerate(parts)
+    ]
+    notes = " ".join(unmean.attack(write_lines(lines)).views[0].notes)
+    assert ("raised to 5" in notes) == is_doubted
+
+
 @pytest.mark.parametrize("stand_in", [CENTROIDS[0], [0, 0]])
 def test_an_empty_cluster_that_counts_one_is_no_row(write_lines, stand_in):
     assert _one_round(write_lines, [1, 9], [stand_in, MEANS[1]], n_records=10).leaks

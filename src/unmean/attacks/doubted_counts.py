@@ -28,21 +28,29 @@ def doubted_counts(stated: Series, header: Header) -> Recovery:
     # The next centroids test the counts beside sums, but not those beside means.
     if not (totals and all(one.from_means for one in tallies)):
         return Recovery()
-    changing = [some for some in senders if n_distinct(some) > 1]  # one may be steady by chance
-    if how := _seeming(tallies, bool(changing) and all(map(_bear_out, changing))):
+    if how := _seeming(senders, tallies):
         return unfinished(f"Unless `n_records` bears them out, the counts seem {how}{_HIDDEN}")
     return Recovery()
 
 
-def _seeming(tallies: list[Tally], is_steady: bool) -> str | None:
-    """A steady total speaks for counts that change, but not for one that stays at a floor."""
+def _seeming(senders: list[list[Tally]], tallies: list[Tally]) -> str | None:
     sizes = np.unique(np.concatenate([one.counts[one.counts > 0] for one in tallies]))
-    if not is_steady:
+    changing = [some for some in senders if n_distinct(some) > 1]
+    if not (changing and all(map(_bear_out, changing))):  # one may be steady by chance
         if len(sizes) > 1 and not (sizes % _ROUNDED_TO).any():
             return "rounded"
         if all(abs(one.counts.sum() - _PER_CENT) <= len(one.counts) / 2 for one in tallies):
             return "per cent"
-    return f"raised to {sizes[0]:.0f}" if len(sizes) and sizes[0] in _FLOORS else None
+    least = sizes.min(initial=np.inf)
+    if least in _FLOORS and any(_may_be_raised(some, least) for some in senders):
+        return f"raised to {least:.0f}"
+    return None
+
+
+def _may_be_raised(tallies: list[Tally], floor: float) -> bool:
+    """A steady total tests the clusters that change, but not one that stays in every round."""
+    at_floor = [set(map(bytes, one.sums[one.counts == floor])) for one in tallies]
+    return any(at_floor) and bool(set.intersection(*at_floor) or not _bear_out(tallies))
 
 
 def _bear_out(tallies: list[Tally]) -> bool:
