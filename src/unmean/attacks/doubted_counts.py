@@ -3,7 +3,7 @@
 import numpy as np
 
 from unmean.attacks.equations.errors import strays
-from unmean.attacks.equations.tallies import THE_REST, Series, Tally, n_distinct
+from unmean.attacks.equations.tallies import Series, Tally, n_distinct, of_parties
 from unmean.findings import Recovery
 from unmean.findings.model import unfinished
 from unmean.transcript import Header
@@ -22,8 +22,7 @@ def doubted_counts(stated: Series, header: Header) -> Recovery:
         if most == header.n_records or header.sampling != "none":
             return Recovery()
         return unfinished(f"The counts add up to more than `n_records`{_HIDDEN}")
-    senders = [some for party, some in stated.items() if some and party not in (None, THE_REST)]
-    senders = senders or [totals]
+    senders = of_parties(stated) or [totals]
     tallies = [one for some in senders for one in some]
     # The next centroids test the counts beside sums, but not those beside means.
     if not (totals and all(one.from_means for one in tallies)):

@@ -16,7 +16,7 @@ from unmean.attacks.equations.centring import seem_off_centre
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.errors import rule_out_rounding
 from unmean.attacks.equations.fit import EMPTY_HAS_SUM, FRACTIONAL, LOSSY, NOISY, OFF_CENTRE
-from unmean.attacks.equations.tallies import THE_REST, Series, Tally, in_disclosed_terms
+from unmean.attacks.equations.tallies import THE_REST, Series, Tally, in_disclosed_terms, of_parties
 from unmean.attacks.equations.weights import WEIGHTED, are_weighted
 from unmean.attacks.merging import joined
 from unmean.attacks.noise.masks import CANCELLING, MASKED, seem_masked
@@ -111,7 +111,7 @@ def _without_proofs_by_cells(found: Recovery) -> Recovery:
 
 def _if_all_step(series: Series, context: Context) -> Recovery:
     """All clients run one program, though the sums of only some may show that it takes steps."""
-    clients = [tallies for party, tallies in series.items() if party not in (None, THE_REST)]
+    clients = of_parties(series)
     recovery = Recovery()
     if seem_to_step(clients):
         for tallies, steps in product(clients, (USUAL_STEPS, np.inf)):

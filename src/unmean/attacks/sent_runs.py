@@ -59,10 +59,11 @@ def nearest_cells(counts: Floats, sums: Floats, centroids: Floats) -> Ints:
     return np.nan_to_num(distances, nan=np.inf).argmin(axis=0)
 
 
-def spread_of(runs: Iterable[Floats]) -> float:
-    """How far the totals of a run's (T, k, d) sums differ, as a share of its largest sum."""
+def spread_of(runs: Iterable[Floats | list[Floats]]) -> float:
+    """How far the totals of a run's rounds differ, as a share of its largest sum. Their (k, d) sums
+    need not have one k."""
     shares = []
     for sums in runs:
-        largest = np.abs(sums).max(axis=(0, 1))
-        shares.append(np.ptp(sums.sum(axis=1), axis=0) / np.where(largest == 0, 1, largest))
+        largest, totals = np.abs(np.vstack(list(sums))).max(axis=0), [one.sum(0) for one in sums]
+        shares.append(np.ptp(totals, axis=0) / np.where(largest == 0, 1, largest))
     return float(np.max(shares))

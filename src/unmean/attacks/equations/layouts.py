@@ -69,10 +69,15 @@ def printed_precisions(transcript: Transcript) -> dict[str, Precision]:
         tables = [one for line in transcript.messages if (one := getattr(line, field)) is not None]
         if any(map(np.size, tables)) and (spelled := _Spelled(tables)).is_printed:
             fields[field] = spelled
-    shown = [one for field in _QUOTIENTS if field in fields and (one := _layout(fields[field]))]
+    of_quotients = {field: _layout(fields[field]) for field in _QUOTIENTS if field in fields}
+    shown = list(filter(None, of_quotients.values()))
     precisions = {}
     for field, spelled in fields.items():
-        own = _layout(spelled, may_be_natural=field not in _QUOTIENTS and not shown)
+        own = (
+            of_quotients[field]
+            if field in _QUOTIENTS
+            else _layout(spelled, may_be_natural=not shown)
+        )
         if layout := own or next((one for one in shown if one.fits(spelled)), None):
             precisions[field] = layout.precision
     return precisions

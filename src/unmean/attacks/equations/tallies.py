@@ -101,6 +101,11 @@ class Tally:
         )
 
 
+def of_parties(series: Series) -> list[list[Tally]]:
+    """Those of each party that sent some."""
+    return [some for party, some in series.items() if some and party not in (None, THE_REST)]
+
+
 def n_distinct(tallies: Iterable[Tally]) -> int:
     """A round that only repeats another's sums says nothing new, and vouches for nothing."""
     return len({tally.sums.tobytes() for tally in tallies})

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from unmean.arrays import Mask
-from unmean.attacks.equations.tallies import THE_REST, Series, Tally, n_distinct
-from unmean.attacks.sent_runs import UNSTEADY, nearest_cells
+from unmean.attacks.equations.tallies import Series, Tally, n_distinct, of_parties
+from unmean.attacks.sent_runs import UNSTEADY, nearest_cells, spread_of
 
 _MOSTLY_MISPLACED = 1 / 3  # of the means; under another rule, or after local steps, few are
 _ROUNDS_TESTED = 6
@@ -29,7 +29,7 @@ def seem_masked(series: Series) -> bool:
         return False
     if _spread(totals) > _EXACT:  # noise that does not cancel
         return False
-    parties = [some[:_ROUNDS_TESTED] for some in _parties(series)]
+    parties = [some[:_ROUNDS_TESTED] for some in of_parties(series)]
     if not all(one.sums.any(axis=1).all() for some in parties for one in some):
         return False  # a mask leaves no sum at zero
     misplaced = [_misplaced(some) for some in parties]
@@ -46,13 +46,9 @@ def unmasked_totals(series: Series) -> list[Tally]:
     totals = series.get(None, [])
     if n_distinct(totals) < 2 or _spread(totals) > _EXACT:
         return []
-    if sum(_spread(some) > UNSTEADY for some in _parties(series)) < 2:
+    if sum(_spread(some) > UNSTEADY for some in of_parties(series)) < 2:
         return []
     return [replace(one, cancellation=2) for one in totals]
-
-
-def _parties(series: Series) -> list[list[Tally]]:
-    return [some for party, some in series.items() if some and party not in (None, THE_REST)]
 
 
 def _misplaced(tallies: list[Tally]) -> Mask:
@@ -66,6 +62,4 @@ def _misplaced(tallies: list[Tally]) -> Mask:
 
 
 def _spread(tallies: list[Tally]) -> float:
-    largest = np.max([np.abs(one.sums).max(axis=0) for one in tallies], axis=0)
-    spread = np.ptp([one.sums.sum(axis=0) for one in tallies], axis=0)
-    return float(np.max(spread / np.where(largest > 0, largest, 1)))
+    return spread_of([[one.sums for one in tallies]])
