@@ -7,6 +7,7 @@ from itertools import chain, groupby, pairwise
 import numpy as np
 
 from unmean.arrays import Floats, Ints
+from unmean.attacks.equations.centring import is_centred
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.errors import errors_of
 from unmean.attacks.equations.fit import by_total
@@ -21,16 +22,22 @@ from unmean.attacks.subtracting import unlocked, without
 from unmean.findings import Finding, GroupSum, Recovery, Term
 from unmean.findings.model import remark, scaled, unfinished
 from unmean.limits import MAX_RELEASES
+from unmean.transcript import RunId
 
 _SMALL_GROUP = 3
 _ROUNDS_COMPARED = 30
 _NO_TURNOVER = (
     "A row read from the difference of two releases is `likely` if nothing shows that rows both "
-    "joined and left. Two that joined and one that left can look like one row."
+    "joined and left. Two that joined and one that left can look like one row, and so can one "
+    "that joined as others were corrected."
 )
 _TURNOVER = (
     "Rows both joined and left between two releases, or changed. What they differ by is given "
     "away, and could not be parted into rows."
+)
+_RESCALED = (
+    "Two releases seem each to have been centred or ranked anew, so their difference is no row. "
+    "It was not attacked, and whoever learns the scalings can read it."
 )
 _NO_TOTAL = (
     "Two releases could not be compared in full, as one has no total that its rounds agree on. "
@@ -57,6 +64,11 @@ def between_releases(releases: Sequence[Series], context: Context) -> Recovery:
             if not (old and new):
                 recovery += unfinished(_NO_TOTAL)
                 differences += _in_single_rounds(before, after, context)
+    totals = (tally for series in releases for tally in series.get(None, ()))
+    centred = {tally.run for tally in totals if is_centred(tally)}
+    if rescaled := [one for one in differences if one.is_rescaled(centred)]:
+        differences = [one for one in differences if one not in rescaled]
+        recovery += unfinished(_RESCALED)
     signs = {np.sign(one.after.size - one.before.size) for one in differences}
     calm = not {-1, 1} <= signs and not any(one.has_turnover for one in differences)
     for difference in differences:
@@ -149,6 +161,12 @@ class _Difference:
         odd |= ~after.plausible.holds(means, errors).all(axis=1)
         self._is_consistent = self._left.any() or self._grouped or self._rounds_agree()
         self.has_turnover = bool((self._left & odd).any()) or not self._is_consistent
+
+    def is_rescaled(self, centred_runs: set[RunId]) -> bool:
+        """Whether they differ, and both are centred: over all parties, or at their own."""
+        firsts = self.before.tallies[0], self.after.tallies[0]
+        differ = self._movers or self._left.any()
+        return bool(differ) and all(one.run in centred_runs or is_centred(one) for one in firsts)
 
     def _rows(self) -> tuple[Ints, Floats]:
         """Each row's cell in `after` (-1 for the totals), and its weights."""

@@ -1,7 +1,6 @@
 """Attacking each sender's tallies: exact, sampled or noisy."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -26,7 +25,7 @@ from unmean.attacks.reading import Reading, Unused
 from unmean.attacks.solving import Context, solve
 from unmean.attacks.variants import Variant
 from unmean.findings import Finding, GroupSum, Recovery
-from unmean.findings.model import NoiseCheck, misfit, timed_out
+from unmean.findings.model import NoiseCheck, as_guesses, misfit, timed_out
 from unmean.transcript import Transcript
 from unmean.transcript.knowledge import Knowledge
 
@@ -75,11 +74,11 @@ def solved(series: Series, reading: Reading, context: Context) -> tuple[Recovery
         unvouched = {
             party for party, some in series.items() if some and not rule_out_rounding(some)
         }
-        recovery = _as_guesses(recovery, lambda one: one.party in unvouched)
+        recovery = as_guesses(recovery, lambda one: one.party in unvouched)
     if off_centre and LOSSY not in recovery.notes:
         recovery += misfit(OFF_CENTRE)
     if EMPTY_HAS_SUM in recovery.notes:
-        recovery = _as_guesses(recovery, partial(_may_hold_noise, reading))
+        recovery = as_guesses(recovery, partial(_may_hold_noise, reading))
     recovery = joined(batched, recovery)
     if reading.noise_cancels:
         recovery += misfit(CANCELLING)
@@ -123,16 +122,6 @@ def _if_all_step(series: Series, context: Context) -> Recovery:
 def _may_hold_noise(reading: Reading, found: Finding | GroupSum) -> bool:
     """Fresh noise would show in a sender's totals, but one mask in every round does not."""
     return not (cancels(found.terms) or (found.party is None and reading.noise_cancels))
-
-
-def _as_guesses(found: Recovery, is_doubted: Callable[[Finding | GroupSum], bool]) -> Recovery:
-    return replace(
-        found,
-        records=tuple(
-            replace(one, grade="guess") if is_doubted(one) else one for one in found.records
-        ),
-        groups=tuple(one for one in found.groups if not is_doubted(one)),
-    )
 
 
 def _after_steps(tallies: list[Tally], context: Context, steps: float) -> Recovery:

@@ -12,6 +12,7 @@ from unmean.attacks.direct.lone_rows import with_lone_rows
 from unmean.attacks.direct.rough import rough_guesses
 from unmean.attacks.direct.slabs import read_slabs, slicing_direction
 from unmean.attacks.equations.alignment import after_own_steps
+from unmean.attacks.equations.centring import is_centred
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.fit import systems_of
 from unmean.attacks.equations.precisions import Precisions
@@ -126,7 +127,12 @@ def _attack(system: System, context: Context, usable: bool, in_order: bool) -> R
     everyone = system.party is None and system.size == header.n_records and not system.resampled
     seeds = [seed for seed in context.seeds if everyone and seed.grade != "guess"]
     system = replace(system, group_size=knowledge.group_size, grouping_is_sure=knowledge.verified)
-    system = replace(system, unit_rows=context.variant.unit_rows)
+    one_scaling = knowledge.verified or header.offset is not None
+    system = replace(
+        system,
+        unit_rows=context.variant.unit_rows,
+        runs_in_doubt=not one_scaling and is_centred(system.tallies[0]),
+    )
     if (direction := slicing_direction(system)) is not None:
         return read_slabs(system, direction)
     if decided := usable and in_order:

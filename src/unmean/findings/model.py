@@ -1,6 +1,7 @@
 """Findings, their grades and their evidence."""
 
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field, replace
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
@@ -196,3 +197,13 @@ def remark(*note: str | Private) -> Recovery:
 
 def timed_out(*note: str | Private) -> Recovery:
     return Recovery(notes=(Notice(*note),), complete=False, timed_out=True)
+
+
+def as_guesses(found: Recovery, is_doubted: Callable[[Finding | GroupSum], bool]) -> Recovery:
+    return replace(
+        found,
+        records=tuple(
+            replace(one, grade="guess") if is_doubted(one) else one for one in found.records
+        ),
+        groups=tuple(one for one in found.groups if not is_doubted(one)),
+    )

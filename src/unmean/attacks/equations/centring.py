@@ -1,15 +1,27 @@
 """Rows that are centred on their mean add up to 0. That shows lossy sums even in a single round,
-which has no other total to be held against."""
+which has no other total to be held against. It also says nothing of which rows they are."""
 
 import numpy as np
 
 from unmean.attacks.equations.errors import ACCUMULATION
 from unmean.attacks.equations.spelling import finest_place, last_places
-from unmean.attacks.equations.tallies import Series, n_distinct
+from unmean.attacks.equations.tallies import Series, Tally, n_distinct
 from unmean.precision import FLOAT32
 from unmean.transcript import Header
 
 _PART_OF_A_ROW = 0.25  # in the units sent; an offset from other rows misses by whole ones
+
+
+def is_centred(tally: Tally) -> bool:
+    """Whether its total is the one that any rows have, once they are centred or ranked. Features
+    of whole numbers may have been left as they were."""
+    size, sums, total = tally.counts.sum(), tally.sums, tally.sums.sum(axis=0)
+    rounded_rows = np.minimum(np.nan_to_num(last_places(sums)) * np.sqrt(size), _PART_OF_A_ROW)
+    slack = tally.error.sum(axis=0) + FLOAT32 * ACCUMULATION * np.abs(sums).sum(axis=0)
+    whole = (sums % 1 == 0).all(axis=0)
+    fixed = (np.abs(total) <= slack + rounded_rows) & (sums < 0).any(axis=0) & ~whole
+    fixed |= np.abs(total - size * (size + 1) / 2) <= slack
+    return bool(fixed.any() and (fixed | whole).all())
 
 
 def seem_off_centre(series: Series, header: Header) -> bool:

@@ -32,6 +32,7 @@ class System:
     withholds: bool = False  # a count of 0 may stand for a cluster that was kept back
     sums_hold: bool = True  # false if the totals, the grid or the digits leave them in doubt
     resampled: bool = False  # a record may have been drawn several times
+    runs_in_doubt: bool = False  # their totals would agree whatever rows each is over
     group_size: int = 0  # as declared; the transcript may refute it
     grouping_is_sure: bool = False
     unit_rows: bool = False  # every record has length 1, as sent

@@ -12,6 +12,7 @@ from unmean.attacks.merging import joined
 from unmean.attacks.peel.bounds import member_bounds
 from unmean.attacks.peel.grid_proofs import with_grid_proofs
 from unmean.attacks.peel.leftovers import Leftover
+from unmean.attacks.peel.links import Links
 from unmean.attacks.peel.passes import search_all
 from unmean.attacks.peel.repeats import MOST_REPEAT_RISK, SURELY_DIFFERENT, Repeats
 from unmean.attacks.peel.residual import Evidence, Peeled
@@ -29,6 +30,19 @@ _MOST_BLUR, _MOST_BLUR_ON_DOUBT, _NOISE_WIDTH = 0.1, 0.02, 3
 
 def peel(system: System, seeds: Sequence[Finding], deadline: float, min_size: int = 1) -> Recovery:
     """Findings in the units sent. `seeds` are records of this system that are already known."""
+    if not system.runs_in_doubt or system.tallies[0].run == system.tallies[-1].run:
+        return _peeled(system, seeds, deadline, min_size)
+    links = Links(system, seeds)
+    return links.within(_peeled(system, seeds, deadline, min_size, links))
+
+
+def _peeled(
+    system: System,
+    seeds: Sequence[Finding],
+    deadline: float,
+    min_size: int,
+    links: Links | None = None,
+) -> Recovery:
     terms = system.terms + [seed.terms[0] for seed in seeds]
     row_errors = np.vstack([system.sum_errors, system.errors.of(np.ones(len(seeds)))])
     known = [
@@ -42,8 +56,9 @@ def peel(system: System, seeds: Sequence[Finding], deadline: float, min_size: in
         )
         for row, seed in enumerate(seeds, len(system.terms))
     ]
-    judge = calibrated_judge()
-    found, left, in_time = search_all(system, row_errors, known, deadline, min_size, judge)
+    found, left, in_time = search_all(
+        system, row_errors, known, deadline, min_size, calibrated_judge(), links=links
+    )
     remarks = Recovery() if in_time else timed_out(_TIMED_OUT)
     if min_size > 1:
         return remarks + Recovery(groups=_whole_groups(system, found, terms))

@@ -4,6 +4,7 @@ from unmean import clock
 from unmean.arrays import Floats
 from unmean.attacks.equations.system import System
 from unmean.attacks.peel.leftovers import Leftover, leftovers_of
+from unmean.attacks.peel.links import Links
 from unmean.attacks.peel.repeats import Repeats
 from unmean.attacks.peel.residual import Peeled
 from unmean.attacks.peel.risk import Judge
@@ -27,6 +28,7 @@ def search_all(
     min_size: int,
     judge: Judge,
     watch: Watch | None = None,
+    links: Links | None = None,
 ) -> tuple[list[Peeled], list[Leftover], bool]:
     """The records found, what is left, and whether the search ended in time. Other windows'
     records unlock rows, and a reduction that got stuck often gets further from a fresh start."""
@@ -43,6 +45,8 @@ def search_all(
             clock.now_doing(f"searching part {index + 1} of {len(windows)}, {len(known):,} found")
             search = Search(window, row_errors, known, judge, repeats, min_size, draw, watch)
             in_time = search.run(deadline)
+            if links:
+                links.observe(search.residual, search.basis.relations)
             leftovers[index] = leftovers_of(search.left, search.residual, min_size, _MOST_RISK)
             # A doubtful record may be false, and would then block the next search.
             known = []
