@@ -2,8 +2,8 @@
 
 uv run python benchmarks/soundness.py [--transcripts 20000] [--others 2080] [--studies 10]
 [--coarse 2000] [--habits 3000] [--packed 2880] [--headers 2880] [--digits 1440] [--loops 3360]
-[--columns 4800] [--printed 3840] [--layouts 2240] [--replies 3600] [--people 2880] [--groups 1800]
-[--first-seed 0]
+[--columns 4800] [--printed 3840] [--layouts 2240] [--replies 3600] [--runs 1800] [--kin 2100]
+[--people 2880] [--groups 1800] [--first-seed 0]
 """
 
 import argparse
@@ -20,6 +20,7 @@ import foreign_digits
 import foreign_groups
 import foreign_habits
 import foreign_headers
+import foreign_kin
 import foreign_layouts
 import foreign_loops
 import foreign_packing
@@ -27,6 +28,7 @@ import foreign_people
 import foreign_printing
 import foreign_protocols
 import foreign_replies
+import foreign_runs
 import numpy as np
 from common import print_table, share
 
@@ -207,6 +209,18 @@ def judged_reply(seed):
     return way, _graded_protocol("lloyd", case)
 
 
+def judged_runs(seed):
+    """The same where runs are over different rows, though no line says so."""
+    way, case = foreign_runs.case(seed)
+    return way, _graded_protocol("lloyd", case)
+
+
+def judged_kin(seed):
+    """The same where rows are related."""
+    way, case = foreign_kin.case(seed)
+    return way, _graded_protocol("lloyd", case)
+
+
 def judged_people(seed, members_only=False):
     """What is said of who took part, and the rows that subtracting them gives."""
     way, case, known, took_part = foreign_people.case(seed)
@@ -365,6 +379,8 @@ def main():
     parser.add_argument("--printed", type=int, default=3840, help="printed, or counts times means")
     parser.add_argument("--layouts", type=int, default=2240, help="printed by column or width")
     parser.add_argument("--replies", type=int, default=3600, help="with other arithmetic")
+    parser.add_argument("--runs", type=int, default=1800, help="whose runs are over other rows")
+    parser.add_argument("--kin", type=int, default=2100, help="whose rows are related")
     parser.add_argument("--people", type=int, default=2880, help="with some rows known")
     parser.add_argument("--groups", type=int, default=1800, help="whose small groups are checked")
     parser.add_argument("--studies", type=int, default=10, help="for each cell of the recall table")
@@ -385,6 +401,8 @@ def main():
         ("the numbers", judged_printing, arguments.printed),
         ("the tables", judged_layout, arguments.layouts),
         ("other arithmetic", judged_reply, arguments.replies),
+        ("the runs", judged_runs, arguments.runs),
+        ("the rows", judged_kin, arguments.kin),
         ("who took part", judged_people, arguments.people),
         ("knowing members only", partial(judged_people, members_only=True), arguments.people),
         ("small groups", judged_groups, arguments.groups),

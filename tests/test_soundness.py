@@ -54,7 +54,6 @@ SAID_IN_FULL = {
     "an outlier alone, with sizes from centroids": 3380,
     "an outlier alone, beside a site whose rows share a cluster": 6076,
     "two rows in a narrow cell, with labels": 6335,
-    "two copies, with labels": 6906,
     "labels, with sums rounded more than the centroids": 2491,
 }
 

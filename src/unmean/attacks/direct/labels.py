@@ -60,7 +60,7 @@ def solve_labels(system: System, in_order: bool) -> Recovery:
     for (size, mean, error), combination in zip(found, weights, strict=True):
         rows = np.flatnonzero(combination)
         terms = tuple(scaled(system.terms[row], float(combination[row])) for row in rows)
-        risk = repeats.risk(mean, error, size) if size > 1 else 0
+        risk = repeats.final_risk(mean, error, size) if size > 1 else 0
         if trusted(system, risk, repeat_risk=risk):
             value, bound = system.domain.snap(mean, error)
             bound = np.where(system.domain.fixes(value, bound), 1, size) * bound

@@ -85,7 +85,7 @@ def read_slabs(system: System, direction: Floats) -> Recovery:
         copies = size > 1 and one_point and (singles or not system.group_size)
         copies = copies and (
             (singles and generic and sharp and system.is_exact(mean, error))
-            or repeats.risk(mean, error, size) <= _MOST_REPEAT_RISK
+            or repeats.final_risk(mean, error, size) <= _MOST_REPEAT_RISK
         )
         if size == 1 or (copies and not system.domain.off_grid(mean, 1, error).any()):
             value, bound = system.domain.snap(mean, error)

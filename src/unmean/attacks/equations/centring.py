@@ -16,7 +16,7 @@ def is_centred(tally: Tally) -> bool:
     """Whether its total is the one that any rows have, once they are centred or ranked. Features
     of whole numbers may have been left as they were."""
     size, sums, total = tally.counts.sum(), tally.sums, tally.sums.sum(axis=0)
-    rounded_rows = np.minimum(np.nan_to_num(last_places(sums)) * np.sqrt(size), _PART_OF_A_ROW)
+    rounded_rows = np.minimum(np.nan_to_num(last_places(sums)) * np.sqrt(abs(size)), _PART_OF_A_ROW)
     slack = tally.error.sum(axis=0) + FLOAT32 * ACCUMULATION * np.abs(sums).sum(axis=0)
     whole = (sums % 1 == 0).all(axis=0)
     fixed = (np.abs(total) <= slack + rounded_rows) & (sums < 0).any(axis=0) & ~whole

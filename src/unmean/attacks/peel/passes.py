@@ -70,6 +70,10 @@ def search_all(
     taken = {_key(record.value) for record in known}
     found = [record for record in known if not record.is_seed]
     found += [record for key, record in doubtful.items() if key not in taken]
+    for record in found:
+        if record.may_be_a_mean:
+            error, copies = record.unsnapped_error, round(record.copies)
+            record.repeat_risk = repeats.final_risk(record.value, error, copies)
     if sum(record.copies for record in known) >= system.size:
         return found, [], in_time
     taken |= set(doubtful)

@@ -8,6 +8,7 @@ import numpy as np
 from unmean.arrays import Floats, Ints, Mask
 from unmean.attacks.equations.system import System
 from unmean.attacks.peel.codes import Codes
+from unmean.attacks.peel.near_copies import Misses, near_copy_odds
 
 FEW_COPIES, MANY_COPIES = 6, 24  # the most that are looked for, as copies prove rare or common
 SURELY_DIFFERENT, MOST_REPEAT_RISK = 0.99, 0.01
@@ -25,10 +26,15 @@ class _Group(NamedTuple):
     on_grid: bool
     chance: float  # of that, for different records
     is_near: bool  # whether it is on the grid that is finer by the size's smallest factor
+    misses: Misses
 
 
 def _smallest_factor(size: int) -> int:
     return next(factor for factor in range(2, size + 1) if size % factor == 0)
+
+
+def _key(mean: Floats) -> bytes:
+    return mean.astype(np.float32).tobytes()
 
 
 def _odds_among(groups: list[_Group], prior: float) -> float:
@@ -76,8 +82,8 @@ class Repeats:
             not self._system.domain.off_grid(times * mean, times, times * error).any()
             for times in (1, _smallest_factor(size))
         )
-        group = _Group(size, on_grid, self._chance(mean, error, size), is_near)
-        self._seen[mean.astype(np.float32).tobytes()] = group
+        chance, misses = self._chance(mean, error, size), self._misses(mean, error, size)
+        self._seen[_key(mean)] = _Group(size, on_grid, chance, is_near, misses)
 
     @property
     def odds(self) -> float:
@@ -90,7 +96,7 @@ class Repeats:
         return MANY_COPIES if self._system.yes_no.all() or self.odds < 1 else FEW_COPIES
 
     def risk(self, mean: Floats, error: Floats, size: int) -> float:
-        """The chance that `size` records with this mean are not all the same."""
+        """The chance that `size` records with this mean are unrelated, and not all the same."""
         if self._system.domain.off_grid(mean, 1, error).any():
             return 1.0
         # Small groups are copies more often than large ones, and only a near one can pass for them.
@@ -98,20 +104,30 @@ class Repeats:
         odds = _odds_among(alike, self.odds) * self._chance(mean, error, size)
         return odds / (1 + odds)
 
+    def final_risk(self, mean: Floats, error: Floats, size: int) -> float:
+        """The same, where they may also differ in just a few features. Such rows move together,
+        so a search comes to no harm by taking them out as copies."""
+        if (risk := self.risk(mean, error, size)) >= SURELY_DIFFERENT:
+            return risk
+        own = _key(mean)
+        others = (group.misses for key, group in self._seen.items() if key != own)
+        odds = near_copy_odds(self._misses(mean, error, size), others)
+        return max(risk, odds / (1 + odds))
+
+    def _misses(self, mean: Floats, error: Floats, size: int) -> Misses:
+        measured = self._telling(mean, error, size) & ~self._system.yes_no & ~self._codes.features
+        missed = self._system.domain.off_grid(mean, 1, error) & measured
+        return Misses(int(missed.sum()), int(measured.sum()), 1 / _smallest_factor(size))
+
     @cached_property
     def _codes(self) -> Codes:
         return Codes.of(self._system)
 
     def _chance(self, mean: Floats, error: Floats, size: int) -> float:
         """That the mean of different records is on the grid."""
-        domain = self._system.plausible
-        # A mean at the end of the range has all its members within its error of it.
-        pinned = (mean - error <= domain.lower) | (mean + error >= domain.upper)
+        pinned, telling = self._pinned(mean, error), self._telling(mean, error, size)
         if pinned.all():
             return 0.0
-        # A mean that was snapped to the grid has lost its error, which the chance depends on.
-        of_sum = np.maximum(error * size, self._system.errors.of(np.array([size]))[0])
-        telling = domain.resolves(of_sum) & ~pinned & ~self._heaped(_smallest_factor(size))
         # Rows that move together often share their answers, which says nothing of the rest.
         if not (pinned | self._codes.features).all() or self._codes.lies_between(mean):
             telling &= ~self._codes.features
@@ -119,6 +135,18 @@ class Repeats:
             features = self._independent(size, np.flatnonzero(telling))
             self._chances[key] = float(_smallest_factor(size)) ** -min(features, 100)
         return self._chances[key]
+
+    def _pinned(self, mean: Floats, error: Floats) -> Mask:
+        """A mean at the end of the range has all its members within its error of it."""
+        domain = self._system.plausible
+        return (mean - error <= domain.lower) | (mean + error >= domain.upper)
+
+    def _telling(self, mean: Floats, error: Floats, size: int) -> Mask:
+        """The features in which different records can be seen to miss the grid."""
+        # A mean that was snapped to the grid has lost its error, which the chance depends on.
+        of_sum = np.maximum(error * size, self._system.errors.of(np.array([size]))[0])
+        sharp = self._system.plausible.resolves(of_sum)
+        return sharp & ~self._pinned(mean, error) & ~self._heaped(_smallest_factor(size))
 
     def _independent(self, size: int, features: Ints) -> int:
         """Features that always agree modulo the size, such as a column and its copy, count once."""

@@ -37,6 +37,14 @@ class Peeled:
     confirmed: bool = False  # by disclosed inertia
     contests: int = 0  # candidates that cannot be records if this one is
 
+    @property
+    def may_be_a_mean(self) -> bool:
+        return self.repeat_risk > 0 and self.copies > 1
+
+    @property
+    def unsnapped_error(self) -> Floats:
+        return np.maximum(self.error, self.error_before_snap)
+
 
 class Residual:
     def __init__(self, system: System, row_errors: Floats, known: list[Peeled]) -> None:

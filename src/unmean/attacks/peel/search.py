@@ -98,9 +98,9 @@ class Search:
         risks = np.maximum(risks, _RISK_LADDER[1] * self.spread.is_swamped)
         for record, risk, row in zip(found, risks.tolist(), table, strict=True):
             inherited = _INHERITED * max((parent.risk for parent in record.parents), default=0.0)
-            if record.repeat_risk and record.copies > 1:
-                error = np.maximum(record.error, record.error_before_snap)
-                record.repeat_risk = self.repeats.risk(record.value, error, round(record.copies))
+            if record.may_be_a_mean:
+                error, copies = record.unsnapped_error, round(record.copies)
+                record.repeat_risk = self.repeats.risk(record.value, error, copies)
             own = 1 - (1 - risk) * (1 - record.repeat_risk)
             record.risk = 0.0 if record.proven or record.confirmed else max(own, inherited)
             record.hindsight = row
