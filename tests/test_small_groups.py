@@ -47,3 +47,23 @@ def test_coarse_sums_show_a_shared_value_only_if_all_have_it(write_lines, answer
     header = {"lower": [0, -6], "upper": [1, 6], "step": [1, None], "dtype": "float16"}
     (group,) = _groups(write_lines, small, lambda sums: sums.astype(np.float16) * 1.0, **header)
     assert group.rare_features == shared
+
+
+def _published(write_lines, no, yes, ayes, **header):
+    answers = [ayes * yes + (6 - ayes) * no, 9 * yes + 85 * no]
+    line = {"round": 0, "counts": [6, 94], "sums": np.column_stack([answers, [7**2.5, 5**5.5]])}
+    return unmean.attack(write_lines([line], version=2, **header))
+
+
+@pytest.mark.parametrize(("no", "yes"), [(0, 1), (1, 2), (-1, 1), (0, 100)])
+def test_the_ends_of_a_range_are_the_answers_in_any_code(write_lines, no, yes):
+    header = {"lower": [no, 0], "upper": [yes, 200]}
+    assert _published(write_lines, no, yes, 6, **header).verdict.startswith("EXPOSED")
+    assert _published(write_lines, no, yes, 5, **header).is_clean
+
+
+def test_a_shared_answer_is_not_clean_for_want_of_a_range(write_lines):
+    result = _published(write_lines, 0, 1, 6)
+    assert not (result.is_clean or result.views[0].telling_clusters)
+    assert "same rare answer" in " ".join(result.views[0].notes)
+    assert _published(write_lines, 0, 1, 5).is_clean

@@ -40,7 +40,7 @@ def stand_ins(
         any(_echoes_a_start(run, marked) for run, marked in echoes.items())
         or _echo_together(transcript.header, echoes)
         or _pad_the_counts(transcript, echoes)
-        or _miss_the_grid(transcript.header, echoes)
+        or _outrun_the_digits(transcript.header, echoes)
     ):
         return _emptied(echoes), misfit(_KEPT_BACK.format("their centroid for a mean"))
     return {}, Recovery()
@@ -102,7 +102,7 @@ def _echo_together(header: Header, echoes: Marked) -> bool:
     return any(len(echoed) > 1 and sum(echoed) > 1 for echoed in cells.values())
 
 
-def _miss_the_grid(header: Header, echoes: Marked) -> bool:
+def _outrun_the_digits(header: Header, echoes: Marked) -> bool:
     """Whether some fill all their digits, though the other sums end early in every feature."""
     own, others = [], []
     for run, marked in echoes.items():

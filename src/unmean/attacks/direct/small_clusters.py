@@ -11,7 +11,7 @@ from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.errors import SumErrors, errors_of, strays
 from unmean.attacks.equations.tallies import THE_REST, Series, Tally
 from unmean.findings import GroupSum, Recovery
-from unmean.findings.model import scaled
+from unmean.findings.model import scaled, unfinished
 from unmean.precision import SAME
 from unmean.transcript import Header
 from unmean.transcript.knowledge import Knowledge
@@ -23,6 +23,10 @@ _MOST_LISTED = 200
 _ERROR_MARGIN = 4
 _NOISE_MARGIN = 3  # times the most that a total strays
 _SHARP = 0.1  # of the step from no to yes
+_MAY_SHARE = (
+    "All members of a cluster seem to give the same rare answer, in a feature that looks like yes "
+    "or no. Its range would tell (--range)."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +62,7 @@ class _Sender:
 class _Answers:
     rare: Floats  # for each yes/no feature the answer that few give, and NaN for the others
     unit: Floats  # from no to yes
+    capped: Mask  # by the header; otherwise a 2 and a 0 may pass for two ayes
 
 
 def small_clusters(
@@ -73,13 +78,19 @@ def small_clusters(
     sender = cache(lambda party: _Sender.of(whole[party], header, sampled, fits))
     largest = np.inf if knowledge.sensitive else _SMALL_CELL
     groups: dict[tuple[float, bytes], GroupSum] = {}
+    doubt = Recovery()
     for party, tallies in whole.items():
         if any(((one.counts > 1) & (one.counts <= largest)).any() for one in tallies):
             answers = _answers(sender(None if None in whole else party), header)
-            for group in _groups(sender(party), answers, knowledge, largest):
-                groups.setdefault((group.size, group.mean.astype(np.float32).tobytes()), group)
+            for tally, cluster, shared in _clusters(sender(party), answers, knowledge, largest):
+                if (shared & ~answers.capped).any():
+                    doubt = unfinished(_MAY_SHARE)
+                rare = np.where(shared & answers.capped, answers.rare, np.nan)
+                if tally.counts[cluster] <= _TINY or not np.isnan(rare).all():
+                    group = _group(sender(party), tally, cluster, rare)
+                    groups.setdefault((group.size, group.mean.astype(np.float32).tobytes()), group)
     ranked = sorted(groups.values(), key=lambda group: (not group.rare_features, group.size))
-    return Recovery(groups=tuple(ranked[:_MOST_LISTED]))
+    return Recovery(groups=tuple(ranked[:_MOST_LISTED])) + doubt
 
 
 def _is_counted(tally: Tally) -> bool:
@@ -94,22 +105,24 @@ def _answers(sender: _Sender, header: Header) -> _Answers:
     counts, sums = _rows(sender.tallies)
     counts, domain = counts[:, None], Domain.of(header, sums.shape[1])
     zero, one = (header.to_sent_units(np.full(sums.shape[1], end)) for end in (0.0, 1.0))
-    stated = domain.two_valued
-    no, yes = np.where(stated, domain.lower, zero), np.where(stated, domain.upper, one)
+    ranged = domain.bounded  # its ends are then the answers, in whatever code
+    no, yes = np.where(ranged, domain.lower, zero), np.where(ranged, domain.upper, one)
     unit = np.where(yes > no, yes - no, np.nan)  # beside a huge offset, 1 rounds to 0
     ayes = (sums - counts * no) / unit
     slack = np.vstack([sender.error_in_answers(tally, unit) for tally in sender.tallies])
     counted = (np.abs(ayes - ayes.round()) <= slack) & (ayes >= -slack) & (ayes <= counts + slack)
-    seeming = counted.all(axis=0) & (slack < _SHARP).all(axis=0) & ~(domain.upper > yes)
+    seeming = counted.all(axis=0) & (slack < _SHARP).all(axis=0)
+    seeming &= np.isinf(domain.upper) | (domain.upper <= yes)
     share = ayes.sum(axis=0) / counts.sum()
     rare = np.where(share < 0.5, yes, no)
-    is_rare = (stated | seeming) & (np.minimum(share, 1 - share) <= _RARE)
-    return _Answers(np.where(is_rare, rare, np.nan), unit)
+    is_rare = (domain.two_valued | seeming) & (np.minimum(share, 1 - share) <= _RARE)
+    return _Answers(np.where(is_rare, rare, np.nan), unit, np.isfinite(domain.upper))
 
 
-def _groups(
+def _clusters(
     sender: _Sender, answers: _Answers, knowledge: Knowledge, largest: float
-) -> Iterator[GroupSum]:
+) -> Iterator[tuple[Tally, int, Mask]]:
+    """Those of up to `largest` rows, with the features in which all give the rare answer."""
     named = np.isin(np.arange(len(answers.rare)), knowledge.sensitive)
     for tally in sender.tallies:
         # However coarse the sum is, one member who differs must not fit.
@@ -117,9 +130,7 @@ def _groups(
         for cluster in np.flatnonzero((tally.counts > 1) & (tally.counts <= largest)).tolist():
             size = tally.counts[cluster]
             others = np.abs(tally.sums[cluster] - size * answers.rare) / answers.unit
-            shared: Mask = (others <= slack[cluster]) & (named | (size <= _SMALL_CELL))
-            if shared.any() or size <= _TINY:
-                yield _group(sender, tally, cluster, np.where(shared, answers.rare, np.nan))
+            yield tally, cluster, (others <= slack[cluster]) & (named | (size <= _SMALL_CELL))
 
 
 def _group(sender: _Sender, tally: Tally, cluster: int, rare: Floats) -> GroupSum:
