@@ -19,6 +19,11 @@ def test_copies_are_believed_once_several_pairs_fit_and_none_just_misses():
     assert near_copy_odds(ON_GRID, [NEARLY] * 12 + [ON_GRID] * 12) > 1
 
 
+def test_copies_need_no_evidence_where_rows_are_drawn_again():
+    assert near_copy_odds(ON_GRID, [], resampled=True) < 0.01
+    assert near_copy_odds(ON_GRID, [NEARLY] * 4, resampled=True) > 0.01
+
+
 @pytest.mark.parametrize("view", ["totals", "labels"])
 @pytest.mark.parametrize("differ", [True, False])
 def test_two_visits_of_a_patient_are_no_copies(view, differ):

@@ -64,9 +64,8 @@ def between_releases(releases: Sequence[Series], context: Context) -> Recovery:
             if not (old and new):
                 recovery += unfinished(_NO_TOTAL)
                 differences += _in_single_rounds(before, after, context)
-    totals = (tally for series in releases for tally in series.get(None, ()))
-    centred = {tally.run for tally in totals if is_centred(tally)}
-    if rescaled := [one for one in differences if one.is_rescaled(centred)]:
+    totals = {tally.run: tally for series in releases for tally in series.get(None, ())}
+    if rescaled := [one for one in differences if one.is_rescaled(totals)]:
         differences = [one for one in differences if one not in rescaled]
         recovery += unfinished(_RESCALED)
     signs = {np.sign(one.after.size - one.before.size) for one in differences}
@@ -162,11 +161,11 @@ class _Difference:
         self._is_consistent = self._left.any() or self._grouped or self._rounds_agree()
         self.has_turnover = bool((self._left & odd).any()) or not self._is_consistent
 
-    def is_rescaled(self, centred_runs: set[RunId]) -> bool:
+    def is_rescaled(self, totals: dict[RunId, Tally]) -> bool:
         """Whether they differ, and both are centred: over all parties, or at their own."""
         firsts = self.before.tallies[0], self.after.tallies[0]
-        differ = self._movers or self._left.any()
-        return bool(differ) and all(one.run in centred_runs or is_centred(one) for one in firsts)
+        centred = (is_centred(one) or is_centred(totals.get(one.run, one)) for one in firsts)
+        return bool(self._movers or self._left.any()) and all(centred)
 
     def _rows(self) -> tuple[Ints, Floats]:
         """Each row's cell in `after` (-1 for the totals), and its weights."""

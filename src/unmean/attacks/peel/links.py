@@ -15,7 +15,7 @@ from unmean.attacks.peel.residual import Residual
 from unmean.findings import Finding, GroupSum, Recovery
 from unmean.findings.model import as_guesses, unfinished
 
-UNLINKED = (
+_UNLINKED = (
     "The runs add up alike only because their rows are centred or ranked, so they may be over "
     "different rows. What rests on two such runs is a guess. If all had one scaling, give it as "
     "the header's `offset` and `scale`."
@@ -56,7 +56,7 @@ class Links:
         everything: tuple[Finding | GroupSum, ...] = (*found.records, *found.groups)
         if not any(one.grade != "guess" and self._spans(one) for one in everything):
             return found
-        return as_guesses(found, self._spans) + unfinished(UNLINKED)
+        return as_guesses(found, self._spans) + unfinished(_UNLINKED)
 
     def _spans(self, found: Finding | GroupSum) -> bool:
         return len({self._sets[self._places[term.run]] for term in found.terms}) > 1

@@ -15,9 +15,9 @@ from unmean.arrays import Floats
 # The kinds of table that are weighed. In public ones, near copies are commoner than true ones.
 _RELATED = (0.01, 0.03, 0.1, 0.3, 0.6, 0.9)  # the share of small groups whose rows are either
 _NEAR = {0.0: 0.4, 0.2: 0.1, 1.0: 0.5}  # the share of those that are near copies, with its prior
+_NEAR_WHEN_RESAMPLED = {0.0: 0.85, 0.2: 0.15, 1.0: 0.0}  # true copies then abound in any table
 _DIFFERING = (1, 2, 3, 5)  # in how many features they differ
 _related, _near, _differing = np.array(list(product(_RELATED, _NEAR, _DIFFERING))).T
-_LOG_PRIOR = np.log([_NEAR[share] for share in _near])
 
 
 class Misses(NamedTuple):
@@ -28,17 +28,22 @@ class Misses(NamedTuple):
     chance: float  # of being on it, where the rows differ
 
 
-def near_copy_odds(own: Misses, others: Iterable[Misses]) -> float:
+def near_copy_odds(own: Misses, others: Iterable[Misses], resampled: bool = False) -> float:
     """That a group on the grid is of near copies, to its being of true ones."""
-    weights = _LOG_PRIOR.copy()
+    prior = _NEAR_WHEN_RESAMPLED if resampled else _NEAR
+    weights = _log(np.array([prior[share] for share in _near]))
     for group, times in Counter(others).items():
         unrelated = _by_chance(group, np.array(group.features))
         likelihood = _as_copies(group) + _as_near_copies(group) + (1 - _related) * unrelated
-        weights += times * np.log(np.maximum(likelihood, np.finfo(float).tiny))
+        weights += times * _log(likelihood)
     weights = np.exp(weights - weights.max())
     # Rows that differ in every feature are unrelated, and those odds are counted elsewhere.
     near = weights @ (_as_near_copies(own) * (_differing < own.features))
     return float(near / max(weights @ _as_copies(own), np.finfo(float).eps))
+
+
+def _log(chances: Floats) -> Floats:
+    return np.log(np.maximum(chances, np.finfo(float).tiny))
 
 
 def _as_copies(group: Misses) -> Floats:

@@ -111,7 +111,7 @@ class Repeats:
             return risk
         own = _key(mean)
         others = (group.misses for key, group in self._seen.items() if key != own)
-        odds = near_copy_odds(self._misses(mean, error, size), others)
+        odds = near_copy_odds(self._misses(mean, error, size), others, self._system.resampled)
         return max(risk, odds / (1 + odds))
 
     def _misses(self, mean: Floats, error: Floats, size: int) -> Misses:
