@@ -179,3 +179,17 @@ def test_two_parties_may_each_hold_the_short_row_that_a_run_starts_from(write_li
     result = unmean.attack(write_lines([line | {"party": one} for one in "ab"], **header))
     proven = [one for one in result.views[0].records if one.grade == "proven"]
     assert [one.values.round(9).tolist() for one in proven] == [[1.5, 2]] * 2
+
+
+@pytest.mark.parametrize("factor", [1e-310, 1e-170])
+def test_numbers_too_small_to_square_are_not_clean_and_no_crash(factor):
+    case = study("totals")
+    for line in case.lines:
+        line |= {field: line[field] * factor for field in ("centroids", "sums")}
+    _, result, notes = attacked(case)
+    assert "below 1e-100" in notes and not result.is_clean
+
+
+def test_small_units_change_nothing():
+    plain, small = (attacked(study("totals", ROWS * unit))[0] for unit in (1, 2.0**-100))
+    assert plain == small and plain["likely"] > 0

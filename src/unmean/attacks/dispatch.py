@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from unmean import clock
 from unmean.attacks.chance import with_chances
 from unmean.attacks.hurrying import hurried
@@ -14,6 +16,7 @@ from unmean.attacks.units import in_user_units
 from unmean.errors import one_of
 from unmean.findings import Recovery
 from unmean.findings.model import timed_out, unfinished
+from unmean.limits import MAX_MAGNITUDE
 from unmean.notices import Private
 from unmean.options import MethodOptions
 from unmean.transcript import Transcript
@@ -54,6 +57,10 @@ class Attack:
             return unfinished(
                 "The transcript holds no centroids, sums, means or seeds, so nothing was attacked."
             ) + _unread(transcript)
+        if _is_vanishing(transcript):
+            return unfinished(
+                f"All numbers are below {1 / MAX_MAGNITUDE:g}, so nothing was attacked."
+            ) + _unread(transcript)
         with clock.within(self.time_limit):
             recovery = hurried(partial(self._in_time, knowledge or Knowledge()), transcript)
         recovery += _unread(transcript)
@@ -63,6 +70,14 @@ class Attack:
         if clock.is_late():
             return timed_out("Not all was attacked: --deadline or the time limit had passed.")
         return METHODS[self.method](transcript, knowledge, clock.ends())
+
+
+def _is_vanishing(transcript: Transcript) -> bool:
+    """Their squares would be 0, and every row would seem the same."""
+    fields = (one for m in transcript.messages for one in (m.centroids, m.sums, m.means))
+    sizes = (np.nanmax(np.abs(one), initial=0) for one in fields if one is not None)
+    tiny = (size < 1 / MAX_MAGNITUDE for size in sizes if size)
+    return next(tiny, False) and all(tiny)
 
 
 def _unread(transcript: Transcript) -> Recovery:
