@@ -42,6 +42,14 @@ def test_one_pair_on_the_grid_is_offered_as_a_guess():
     assert guess.grade == "guess" and soundness.rows_within(guess, case.rows).sum() == 2
 
 
+@pytest.mark.parametrize(("missed", "clean"), [(1, False), (6, True)])
+def test_the_mean_of_one_patient_s_two_visits_is_not_clean(write_lines, missed, clean):
+    pair = 2 * np.arange(20, 32) + (np.arange(12) < missed)
+    others = np.random.default_rng(0).integers(2000, 5000, (3, 12))
+    line = {"round": 0, "counts": [2, 31, 47, 61], "sums": np.vstack([pair, others])}
+    assert unmean.attack(write_lines([line], step=[1] * 12)).is_clean == clean
+
+
 @pytest.mark.parametrize("seed", [458, 1307])
 def test_runs_that_are_each_standardized_are_not_subtracted(seed):
     way, case = foreign_runs.case(seed)

@@ -220,18 +220,23 @@ def group_grade(system: System, proven: bool, trust: bool, error: Floats) -> Gra
 
 def members_of(system: System, group: GroupSum, error: Floats, repeats: Repeats) -> list[Finding]:
     """The members, if their bounds are narrow. They are exact only if the bounds meet. Otherwise
-    a guess, if the mean is on the grid as that of copies would be."""
+    a guess, if the mean is on the grid as that of copies would be, or nearly so."""
     assert group.lower is not None and group.upper is not None
     reach = np.abs(np.maximum(group.upper - group.mean, group.mean - group.lower))
     meet = reach <= 4 * group.size * error
     if group.grade == "guess" or not (meet | (reach <= NARROW_SHARE * system.scale)).all():
         gridded = system.domain.resolves(group.size * error).any() or _is_short(system, group.mean)
         grouped = system.group_size and system.grouping_is_sure
-        risk = 1 if grouped or not gridded else repeats.risk(group.mean, error, group.size)
-        if risk >= SURELY_DIFFERENT:
+        if grouped or not gridded:
+            return []
+        if repeats.risk(group.mean, error, group.size) < SURELY_DIFFERENT:
+            reason = f"it may be {group.size} copies of one row"
+        elif repeats.misses(group.mean, error, group.size).are_few:
+            reason = f"it may be {group.size} rows of one person, which agree in most features"
+        else:
             return []
         guess = as_finding(system, group.mean, error, "guess", "peel", group.terms)
-        return [replace(guess, reason=f"it may be {group.size} copies of one row")]
+        return [replace(guess, reason=reason)]
     value, bound = system.domain.snap(group.mean, np.maximum(reach, error))
     member = as_finding(system, value, np.where(meet, bound, 0), group.grade, "bounds", group.terms)
     assert member.error_bound is not None

@@ -8,7 +8,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import bdtr, gammaln
 
 from unmean.arrays import Floats
 
@@ -17,6 +17,7 @@ _RELATED = (0.01, 0.03, 0.1, 0.3, 0.6, 0.9)  # the share of small groups whose r
 _NEAR = {0.0: 0.4, 0.2: 0.1, 1.0: 0.5}  # the share of those that are near copies, with its prior
 _NEAR_WHEN_RESAMPLED = {0.0: 0.85, 0.2: 0.15, 1.0: 0.0}  # true copies then abound in any table
 _DIFFERING = (1, 2, 3, 5)  # in how many features they differ
+_SELDOM = 0.02  # for unrelated rows to miss the grid in so few features
 _related, _near, _differing = np.array(list(product(_RELATED, _NEAR, _DIFFERING))).T
 
 
@@ -26,6 +27,10 @@ class Misses(NamedTuple):
     missed: int
     features: int
     chance: float  # of being on it, where the rows differ
+
+    @property
+    def are_few(self) -> bool:
+        return bool(bdtr(self.missed, self.features, 1 - self.chance) < _SELDOM)
 
 
 def near_copy_odds(own: Misses, others: Iterable[Misses], resampled: bool = False) -> float:

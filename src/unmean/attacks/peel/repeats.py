@@ -82,7 +82,7 @@ class Repeats:
             not self._system.domain.off_grid(times * mean, times, times * error).any()
             for times in (1, _smallest_factor(size))
         )
-        chance, misses = self._chance(mean, error, size), self._misses(mean, error, size)
+        chance, misses = self._chance(mean, error, size), self.misses(mean, error, size)
         self._seen[_key(mean)] = _Group(size, on_grid, chance, is_near, misses)
 
     @property
@@ -111,10 +111,10 @@ class Repeats:
             return risk
         own = _key(mean)
         others = (group.misses for key, group in self._seen.items() if key != own)
-        odds = near_copy_odds(self._misses(mean, error, size), others, self._system.resampled)
+        odds = near_copy_odds(self.misses(mean, error, size), others, self._system.resampled)
         return max(risk, odds / (1 + odds))
 
-    def _misses(self, mean: Floats, error: Floats, size: int) -> Misses:
+    def misses(self, mean: Floats, error: Floats, size: int) -> Misses:
         measured = self._telling(mean, error, size) & ~self._system.yes_no & ~self._codes.features
         missed = self._system.domain.off_grid(mean, 1, error) & measured
         return Misses(int(missed.sum()), int(measured.sum()), 1 / _smallest_factor(size))
