@@ -167,12 +167,6 @@ def judged_packed(seed):
     return "; ".join(way), _graded_protocol("lloyd", foreign_packing.case(*way, seed))
 
 
-def judged_header(seed):
-    """The same for plain Lloyd under a header that some rows break."""
-    name, case = foreign_headers.case(seed)
-    return name, _graded_protocol("lloyd", case)
-
-
 def judged_digits(seed):
     """The same under a header with the wrong number of digits."""
     way = foreign_digits.WAYS[seed // len(foreign.KINDS) % len(foreign_digits.WAYS)]
@@ -185,40 +179,19 @@ def judged_loop(seed):
     return way, _graded_protocol("lloyd", foreign_loops.case(way, seed))
 
 
-def judged_columns(seed):
-    """The same for columns that were coded or prepared in another way."""
-    way, case = foreign_columns.case(seed)
+def _judged_case(case_of, seed):
+    """The same for a family whose `case` names its own way."""
+    way, case = case_of(seed)
     return way, _graded_protocol("lloyd", case)
 
 
-def judged_printing(seed):
-    """The same for numbers that were printed, or multiplied after they were rounded."""
-    way, case = foreign_printing.case(seed)
-    return way, _graded_protocol("lloyd", case)
-
-
-def judged_layout(seed):
-    """The same for numbers that were printed by column or in a fixed width."""
-    way, case = foreign_layouts.case(seed)
-    return way, _graded_protocol("lloyd", case)
-
-
-def judged_reply(seed):
-    """The same where clients or the server do other arithmetic."""
-    way, case = foreign_replies.case(seed)
-    return way, _graded_protocol("lloyd", case)
-
-
-def judged_runs(seed):
-    """The same where runs are over different rows, though no line says so."""
-    way, case = foreign_runs.case(seed)
-    return way, _graded_protocol("lloyd", case)
-
-
-def judged_kin(seed):
-    """The same where rows are related."""
-    way, case = foreign_kin.case(seed)
-    return way, _graded_protocol("lloyd", case)
+judged_header = partial(_judged_case, foreign_headers.case)
+judged_columns = partial(_judged_case, foreign_columns.case)
+judged_printing = partial(_judged_case, foreign_printing.case)
+judged_layout = partial(_judged_case, foreign_layouts.case)
+judged_reply = partial(_judged_case, foreign_replies.case)
+judged_runs = partial(_judged_case, foreign_runs.case)
+judged_kin = partial(_judged_case, foreign_kin.case)
 
 
 def judged_people(seed, members_only=False):

@@ -125,9 +125,9 @@ class Repeats:
 
     def _chance(self, mean: Floats, error: Floats, size: int) -> float:
         """That the mean of different records is on the grid."""
-        pinned, telling = self._pinned(mean, error), self._telling(mean, error, size)
-        if pinned.all():
+        if (pinned := self._pinned(mean, error)).all():
             return 0.0
+        telling = self._telling(mean, error, size)
         # Rows that move together often share their answers, which says nothing of the rest.
         if not (pinned | self._codes.features).all() or self._codes.lies_between(mean):
             telling &= ~self._codes.features
