@@ -3,7 +3,7 @@
 uv run python benchmarks/soundness.py [--transcripts 20000] [--others 2080] [--studies 10]
 [--coarse 2000] [--habits 3000] [--packed 2880] [--headers 2880] [--digits 1440] [--loops 3360]
 [--columns 4800] [--printed 3840] [--layouts 2240] [--replies 3600] [--runs 1800] [--kin 2100]
-[--people 2880] [--groups 1800] [--first-seed 0]
+[--means 1920] [--people 2880] [--groups 1800] [--first-seed 0]
 """
 
 import argparse
@@ -23,6 +23,7 @@ import foreign_headers
 import foreign_kin
 import foreign_layouts
 import foreign_loops
+import foreign_means
 import foreign_packing
 import foreign_people
 import foreign_printing
@@ -47,7 +48,15 @@ CHANGES = {
     "refuted": "a verdict turns clean, all its findings being false,",
     "leak lost": "LEAK gives way to another verdict",
 }
-FURTHER = ("exact", "wrong exact", "false clean", "subtracted", "wrong subtracted")
+FURTHER = (
+    "exact",
+    "wrong exact",
+    "false clean",
+    "ceiling",
+    "found",
+    "subtracted",
+    "wrong subtracted",
+)
 DECLARED = ("group:2", "group:3", "round:0", "round:2", "dp:1", "min-size:5", "final-only")
 SOFT = ("fuzzy", "mixture")
 OTHERS = (*foreign_protocols.HARD, *foreign_protocols.BLURS, *SOFT)
@@ -194,6 +203,16 @@ judged_runs = partial(_judged_case, foreign_runs.case)
 judged_kin = partial(_judged_case, foreign_kin.case)
 
 
+def judged_means(seed):
+    """The same for means without counts, and how many rows of the ceiling they give."""
+    way, case = foreign_means.case(seed)
+    result = attacked(case.text(), time_limit=5)
+    counted = graded(result, case.rows)
+    counted["false clean"] += result.is_clean and bool(foreign.isolated_rows(case))
+    counted.update(_recalled(case, result))
+    return f"{way}, {'with' if 'n_records' in case.header else 'no'} `n_records`", counted
+
+
 def judged_people(seed, members_only=False):
     """What is said of who took part, and the rows that subtracting them gives."""
     way, case, known, took_part = foreign_people.case(seed)
@@ -286,14 +305,16 @@ def study(kind, plan, ranged, seed):
 def recall(task):
     kind, _, ranged, _ = task
     case = study(*task)
-    rows, recovered = case.rows, attacked(case.text()).views[0].recovered
+    return (kind, ranged), _recalled(case, attacked(case.text()))
+
+
+def _recalled(case, result):
+    rows, recovered = case.rows, result.views[0].recovered
     exposed = Counter(rows[row].tobytes() for row in foreign.ceiling(case))
     matches = (np.flatnonzero(rows_within(finding, rows)) for finding in recovered)
     found = Counter(rows[match[0]].tobytes() for match in matches if match.size)
     wrong = len(recovered) - found.total()
-    return (kind, ranged), Counter(
-        ceiling=exposed.total(), found=(found & exposed).total(), wrong=wrong
-    )
+    return Counter(ceiling=exposed.total(), found=(found & exposed).total(), wrong=wrong)
 
 
 def gathered(outcomes):
@@ -354,6 +375,7 @@ def main():
     parser.add_argument("--replies", type=int, default=3600, help="with other arithmetic")
     parser.add_argument("--runs", type=int, default=1800, help="whose runs are over other rows")
     parser.add_argument("--kin", type=int, default=2100, help="whose rows are related")
+    parser.add_argument("--means", type=int, default=1920, help="of means without counts")
     parser.add_argument("--people", type=int, default=2880, help="with some rows known")
     parser.add_argument("--groups", type=int, default=1800, help="whose small groups are checked")
     parser.add_argument("--studies", type=int, default=10, help="for each cell of the recall table")
@@ -376,6 +398,7 @@ def main():
         ("other arithmetic", judged_reply, arguments.replies),
         ("the runs", judged_runs, arguments.runs),
         ("the rows", judged_kin, arguments.kin),
+        ("no counts and no grid", judged_means, arguments.means),
         ("who took part", judged_people, arguments.people),
         ("knowing members only", partial(judged_people, members_only=True), arguments.people),
         ("small groups", judged_groups, arguments.groups),

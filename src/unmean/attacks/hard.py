@@ -13,16 +13,14 @@ from unmean.attacks.direct.seeds import seed_findings
 from unmean.attacks.direct.small_clusters import small_clusters
 from unmean.attacks.doubted_counts import doubted_counts
 from unmean.attacks.equations.domain import Domain
-from unmean.attacks.equations.errors import rule_out_rounding
 from unmean.attacks.equations.shown import shown_domain
 from unmean.attacks.equations.tallies import Series, Tally
 from unmean.attacks.merging import joined
 from unmean.attacks.noise.masks import unmasked_totals
 from unmean.attacks.reading import Reading, Unused, read
 from unmean.attacks.senders import beside_the_noise, held_against_claim, solved
-from unmean.attacks.sizes.from_means import sizes_of_parties, tallies_from_means
 from unmean.attacks.sizes.from_sums import tallies_from_sums
-from unmean.attacks.sizes.quotients import as_exact_as_their_sums
+from unmean.attacks.sizes.parties import sizes_by_party
 from unmean.attacks.sizes.round_means import RoundMeans
 from unmean.attacks.solving import Context
 from unmean.attacks.unit_rows import with_unit_rows
@@ -116,20 +114,10 @@ def _with_sizes(reading: Reading, transcript: Transcript) -> tuple[Series, Recov
         series.setdefault(party, []).extend(tallies)
         reading.totals_add |= party is None
         recovery += found
-    stated: dict[str | None, int] = {
-        m.party: m.n_records for m in transcript.messages if m.n_records is not None
-    }
-    stated = sizes_of_parties(reading.means, header) | stated
-    for party, rounds in reading.means.items():
-        if not rounds:
-            continue
-        n = stated.get(party, header.n_records if party is None else None)
-        sizes = tallies_from_means(rounds, series.get(party, []), n, header)
-        coarser = as_exact_as_their_sums(rounds) if sizes.unsized else None
-        if coarser and not rule_out_rounding(sizes.tallies):
-            sizes = tallies_from_means(coarser, series.get(party, []), n, header)
-            recovery += unfinished("The means seem to be of sums that were sent in few bits.")
-        series[party] = _widest(series.get(party, []), sizes.tallies, rounds)
+    by_party, remarks = sizes_by_party(reading.means, series, transcript)
+    recovery += remarks
+    for party, sizes in by_party.items():
+        series[party] = _widest(series.get(party, []), sizes.tallies, reading.means[party])
         if sizes.unsized:
             shown = shown_domain({party: series[party]}, transcript)
             recovery += unsized_means(sizes.unsized, shown) + unfinished(

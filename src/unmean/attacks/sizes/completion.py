@@ -8,7 +8,6 @@ import numpy as np
 from unmean.arrays import Floats
 from unmean.attacks.sizes.frame import Frame
 from unmean.attacks.sizes.grid import Grid
-from unmean.attacks.sizes.relations import MANY_CLUSTERS, completed
 from unmean.attacks.sizes.round_means import RoundMeans
 from unmean.precision import SOLVER_ROUNDOFF
 
@@ -38,32 +37,7 @@ def counts_of(
     ):
         if (counts := _completed(one, np.fmin(known, absent), total, frame)) is not None:
             return counts
-    counts = _multiples(one, least, total, frame)
-    return _by_lattice(one, unchanged, solved, total, frame) if counts is None else counts
-
-
-def _by_lattice(
-    one: RoundMeans,
-    unchanged: Floats,
-    solved: Mapping[RoundMeans, Floats],
-    total: Floats,
-    frame: Frame,
-) -> Floats | None:
-    design = frame.design(one)
-    free = np.isnan(unchanged) & (design[0] > 0)
-    if len(free) not in MANY_CLUSTERS or not free.any() or total[0] < 1:
-        return None
-    counts = np.where(free, total[0] // len(free), np.nan_to_num(unchanged))
-    for other, near in solved.items():
-        if other.run == one.run and abs(other.round - one.round) == 1 and len(near) == len(free):
-            counts[free] = near[free]
-    found = completed(
-        design[:, free], counts[free], total - design[:, ~free] @ counts[~free], total[0]
-    )
-    if found is None:
-        return None
-    counts[free] = found
-    return counts if frame.fits(one, counts, total) else None
+    return _multiples(one, least, total, frame)
 
 
 def _completed(one: RoundMeans, known: Floats, total: Floats, frame: Frame) -> Floats | None:

@@ -8,7 +8,6 @@ import numpy as np
 from unmean.arrays import Floats, Ints
 from unmean.attacks.sizes.frame import Frame
 from unmean.attacks.sizes.grid import Grid
-from unmean.attacks.sizes.relations import MANY_CLUSTERS, chained
 from unmean.attacks.sizes.round_means import RoundMeans
 from unmean.precision import SOLVER_ROUNDOFF
 
@@ -27,7 +26,6 @@ class Guess:
 
 def guesses(rounds: list[RoundMeans], n: int | None, grid: Grid) -> Iterator[Guess]:
     yield from _from_grid(rounds, n, grid)
-    yield from _from_relations(rounds, n, grid)
     # The mean of all records lies in the affine hull of every round's means.
     narrow = _distinct(one for one in rounds if len(one.means) <= len(grid.frame.features))
     if len(narrow) > 1:
@@ -39,19 +37,6 @@ def guesses(rounds: list[RoundMeans], n: int | None, grid: Grid) -> Iterator[Gue
             yield from _from_equal_totals(distinct[-span:], n, grid, share=True)
     for places in () if grid.n_steps else range(_MOST_DECIMALS + 1):
         yield from _from_grid(rounds, n, grid.decimal(places))
-
-
-def _from_relations(rounds: list[RoundMeans], n: int | None, grid: Grid) -> Iterator[Guess]:
-    many = range(max(MANY_CLUSTERS.start, len(grid.frame.features) + 2), MANY_CLUSTERS.stop)
-    wide = [one for one in rounds if len(one.means) in many]
-    for run in list(dict.fromkeys(one.run for one in wide))[:3]:
-        own = _distinct(one for one in wide if one.run == run)
-        if reached := chained(own, n or grid.most, grid.frame):
-            one, counts = reached
-            whole = counts.sum() == n
-            yield Guess(
-                round=one, counts=counts, grid=grid, n=n if whole else None, scaled_by_n=whole
-            )
 
 
 def _distinct(rounds: Iterable[RoundMeans]) -> list[RoundMeans]:

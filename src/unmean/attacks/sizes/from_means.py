@@ -4,9 +4,7 @@ Two facts give the sizes away. On a grid, size times mean is a grid point in eve
 every round the sizes add up to n, and the sums to one and the same total.
 """
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
 from itertools import chain
 
 import numpy as np
@@ -15,25 +13,16 @@ from unmean import clock
 from unmean.arrays import Floats
 from unmean.attacks.equations.tallies import Tally
 from unmean.attacks.sizes.completion import counts_of
+from unmean.attacks.sizes.factor import smallest
 from unmean.attacks.sizes.first_round import Guess, guesses
 from unmean.attacks.sizes.frame import Frame
 from unmean.attacks.sizes.grid import Grid
-from unmean.attacks.sizes.round_means import RoundMeans
+from unmean.attacks.sizes.round_means import RoundMeans, Solved
+from unmean.attacks.sizes.sized import Clusters, Sizes, may_be_rows, without_starts
 from unmean.precision import Precision
 from unmean.transcript import Header
 
-MOST_RECORDS = 200_000  # sizes tried when n is not known
-_SCALE_BITS = 10
-_MOST_SHARED_FACTOR = 6
 _MOST_TOTALS = 3  # a client that missed rounds makes for more than one
-
-Solved = dict[RoundMeans, Floats]  # each round's counts
-
-
-@dataclass(frozen=True, eq=False)
-class Sizes:
-    tallies: list[Tally]
-    unsized: list[tuple[RoundMeans, int]]  # rounds and clusters whose size stays unknown
 
 
 def tallies_from_means(
@@ -42,12 +31,9 @@ def tallies_from_means(
     """One party's. `counted` are its rounds whose sizes are known."""
     given = _as_means(counted)
     frame = Frame.of([*rounds, *given])
-    most = min(n or header.n_records or MOST_RECORDS, 10 * MOST_RECORDS)
-    grid = stated = Grid.of(frame, header, rounds[0].means.shape[1], most)
-    opening = (one.centroids for one in rounds if one.round == 0 and one.source[0] == "centroids")
-    starts = {start.tobytes() for some in opening if some is not None for start in some}
+    grid = stated = Grid.of(frame, header, rounds[0].means.shape[1], n)
     tallies: dict[RoundMeans, Tally] = {}
-    unsized: list[tuple[RoundMeans, int]] = []
+    unsized: Clusters = []
     known = (
         Guess(round=one, counts=counts, grid=grid, n=None, scaled_by_n=True)
         for one, counts in given.items()
@@ -69,48 +55,14 @@ def tallies_from_means(
         sure = guess.scaled_by_n
         if not sure:
             solved, loose = _without_loose_sizes(solved)
-            solved, sure = _smallest(solved, stated)
-            # A start that never moved is empty.
-            moved = [(one, j) for one, j in loose if one.means[j].tobytes() not in starts]
-            unsized += _may_be_rows(moved, solved, stated.fitted_to(solved), most)
+            solved, sure = smallest(solved, stated)
+            unsized += may_be_rows(without_starts(loose, rounds), solved, stated)
         tallies |= {
             one: one.tally(counts, sure=sure) for one, counts in solved.items() if one not in given
         }
         tallies = _on_one_scale(tallies, frame)
         n = n if len(left) == len(rounds) - len(tallies) else None
-    for one in rounds:
-        if one not in tallies and not one.optional:
-            unsized += [
-                (one, j) for j in np.flatnonzero(np.isfinite(one.means).all(axis=1)).tolist()
-            ]
-    sized = [tallies[one] for one in rounds if one in tallies]
-    if _stray_beyond_rounding(sized):
-        sized = [replace(one, counts_sure=False) for one in sized]
-    return Sizes(sized, unsized)
-
-
-def _may_be_rows(
-    loose: list[tuple[RoundMeans, int]], solved: Solved, shown: Grid, most: int
-) -> list[tuple[RoundMeans, int]]:
-    """A mean off the grid is of several records, unless too few are left for that."""
-    per_round = Counter(one for one, _ in loose)
-    return [
-        (one, cluster)
-        for one, cluster in loose
-        if most - solved[one].sum() < 2 * per_round[one] or not shown.excludes(one.means[cluster])
-    ]
-
-
-def _stray_beyond_rounding(tallies: list[Tally]) -> bool:
-    """The search leaves room to spare, in which rounded means can fit wrong sizes."""
-    rounded = [one for one in tallies if one.mean_rounding]
-    for size in {one.counts.sum() for one in rounded}:
-        alike = [one for one in rounded if one.counts.sum() == size]
-        totals = np.array([one.sums.sum(axis=0) for one in alike])
-        errors = np.array([one.error.sum(axis=0) for one in alike])
-        if ((totals - errors).max(axis=0) > (totals + errors).min(axis=0)).any():
-            return True
-    return False
+    return Sizes.of(rounds, tallies, unsized)
 
 
 def _on_one_scale(tallies: dict[RoundMeans, Tally], frame: Frame) -> dict[RoundMeans, Tally]:
@@ -129,23 +81,6 @@ def _on_one_scale(tallies: dict[RoundMeans, Tally], frame: Frame) -> dict[RoundM
         ):
             rescaled[one] = one.tally(factor * tallies[one].counts, sure=tallies[one].counts_sure)
     return rescaled
-
-
-def sizes_of_parties(
-    means: Mapping[str | None, list[RoundMeans]], header: Header
-) -> dict[str | None, int]:
-    """On a grid each party has at least so many rows; if those make up n, it has just so many."""
-    parties = {party: rounds for party, rounds in means.items() if party is not None and rounds}
-    if not parties or header.n_records is None or header.step is None:
-        return {}
-    least: dict[str | None, int] = {}
-    # One frame for all, as a party whose rows share a cluster has no spread of its own.
-    frame = Frame.of(list(chain(*parties.values())))
-    grid = Grid.of(frame, header, len(header.step), min(header.n_records, MOST_RECORDS))
-    for party, rounds in parties.items():
-        sums = [grid.least_counts(one).sum() for one in rounds[:12]] if grid.n_steps else []
-        least[party] = int(np.nanmax([0, *sums]))
-    return least if sum(least.values()) == header.n_records else {}
 
 
 def _as_means(counted: Sequence[Tally]) -> Solved:
@@ -204,7 +139,7 @@ def _one_pass(rounds: Iterable[RoundMeans], total: Floats, solved: Solved, grid:
     return solved
 
 
-def _without_loose_sizes(solved: Solved) -> tuple[Solved, list[tuple[RoundMeans, int]]]:
+def _without_loose_sizes(solved: Solved) -> tuple[Solved, Clusters]:
     """A mean that is the same in every round cancels in every equation, so unless n fixes its size,
     that is unknown. Such clusters then pass for empty."""
     everywhere = set.intersection(*({mean.tobytes() for mean in one.means} for one in solved))
@@ -218,35 +153,3 @@ def _without_loose_sizes(solved: Solved) -> tuple[Solved, list[tuple[RoundMeans,
     for one, cluster in loose:
         solved[one][cluster] = 0
     return solved, loose
-
-
-def _smallest(solved: Solved, stated: Grid) -> tuple[Solved, bool]:
-    """And whether they are sure. A grid that is too coarse, if only for some filled-in values,
-    makes all sizes a multiple too large. Sizes may also share a factor, but a small one, which the
-    grid then needs in most features."""
-    factor = max(1, np.gcd.reduce(np.concatenate(list(solved.values())).astype(np.int64)))
-    smallest: Solved = {one: counts / factor for one, counts in solved.items()}
-    if factor > 1 and stated.n_steps:
-        on_grid = 2 * stated.fitted_to(smallest).domain.declared.sum() >= stated.n_steps
-        if not on_grid and factor <= _MOST_SHARED_FACTOR:
-            smallest = solved
-        elif not on_grid or _free_sizes(solved) * np.log2(factor) < _SCALE_BITS:
-            return smallest, False
-    return smallest, _factor_is_unlikely(smallest, stated)
-
-
-def _factor_is_unlikely(solved: Solved, stated: Grid) -> bool:
-    """The smallest whole sizes are wrong if the true ones share a factor. Each size that is free
-    to be odd halves that chance, and again for each feature on a grid."""
-    shown = stated.fitted_to(solved)
-    for factor in (2, 5):  # sums of decimals, divided by these, only end a place later
-        coarser = stated.fitted_to({one: factor * counts for one, counts in solved.items()})
-        if 2 * np.count_nonzero(coarser.domain.step > shown.domain.step) > shown.n_steps:
-            return False
-    return _free_sizes(solved) * (1 + shown.n_steps) >= _SCALE_BITS
-
-
-def _free_sizes(solved: Solved) -> int:
-    rounds = len({one.means.tobytes() for one in solved})
-    sizes = len(set(np.concatenate(list(solved.values()))) - {0})
-    return max(sizes - (rounds - 1), sizes // 2)

@@ -12,6 +12,7 @@ from unmean.attacks.sizes.round_means import RoundMeans
 from unmean.precision import SOLVER_ROUNDOFF
 from unmean.transcript import Header
 
+_MOST_RECORDS = 200_000  # sizes tried when n is not known
 _LEAST_EVIDENCE = 3.5  # nats by which a fit must beat chance
 
 
@@ -25,7 +26,8 @@ class Grid:
     _denominators: dict[bytes, int] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, frame: Frame, header: Header, width: int, most: int) -> "Grid":
+    def of(cls, frame: Frame, header: Header, width: int, n: int | None) -> "Grid":
+        most = min(n or header.n_records or _MOST_RECORDS, 10 * _MOST_RECORDS)
         return cls(frame, Domain.of(header, width).only(frame.features), most)
 
     @property

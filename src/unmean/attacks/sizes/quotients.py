@@ -13,7 +13,8 @@ from unmean.precision import FLOAT32, Precision
 _ODD_SIZES = np.arange(1.0, 20_000, 2)
 _MEANS_TESTED, _FEATURES_TESTED = 12, 4
 _KEPT_BITS = 50  # the others hold the round-off of dividing and multiplying
-_BEYOND_CHANCE = 24  # bits that all happen to be zero, under any of the sizes
+_BEYOND_CHANCE = 21  # bits that all happen to be zero, under any of the sizes
+_SPARE_BITS = 3  # a feature, as zeros can be shared out among features in many ways
 _COARSEST = 2.0**-5  # people measure in whole numbers and quarters, and a size may be even
 
 
@@ -35,6 +36,6 @@ def _last_place_of_sum(mean: Floats) -> float:
     fractions, first = np.frexp(np.outer(_ODD_SIZES, tested))
     zeros = trailing_zeros(np.rint(np.ldexp(fractions, _KEPT_BITS)).astype(np.int64))
     size = zeros.sum(axis=1).argmax()
-    if zeros[size].sum() < _BEYOND_CHANCE:
+    if zeros[size].sum() < _BEYOND_CHANCE + _SPARE_BITS * len(tested):
         return 0.0
     return float(2.0 ** (first - _KEPT_BITS + zeros)[size].min())

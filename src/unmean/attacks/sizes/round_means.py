@@ -23,6 +23,11 @@ class RoundMeans:
     optional: bool = False  # they may be no means at all, but a start or the server's own blend
 
     @property
+    def filled(self) -> list[int]:
+        """The clusters that have a mean."""
+        return np.flatnonzero(np.isfinite(self.means).all(axis=1)).tolist()
+
+    @property
     def maybe_empty(self) -> Mask:
         """A centroid that stays put may have no records."""
         still = False if self.centroids is None else (self.means == self.centroids).all(axis=1)
@@ -43,3 +48,6 @@ class RoundMeans:
             inferred=inferred,
             counts_sure=sure,
         )
+
+
+Solved = dict[RoundMeans, Floats]  # each round's counts

@@ -1,0 +1,65 @@
+"""Sizes block by block. A block's rows are the same in every round, so one whose sizes are sure can
+be attacked while the other clusters pass for empty."""
+
+import numpy as np
+
+from unmean.attacks.equations.tallies import Tally
+from unmean.attacks.sizes.chains import Chain, chains
+from unmean.attacks.sizes.factor import factor_is_unlikely
+from unmean.attacks.sizes.frame import Frame
+from unmean.attacks.sizes.grid import Grid
+from unmean.attacks.sizes.round_means import RoundMeans, Solved
+from unmean.attacks.sizes.sized import Clusters, Sizes, may_be_rows, without_starts
+from unmean.transcript import Header
+
+
+def from_blocks(rounds: list[RoundMeans], n: int | None, room: float, header: Header) -> Sizes:
+    """One party's, which has `n` rows if that is known, and `room` at most."""
+    frame = Frame.of(rounds)
+    stated = Grid.of(frame, header, rounds[0].means.shape[1], n)
+    tallies: dict[RoundMeans, Tally] = {}
+    left_out: Clusters = []
+    least = 0.0
+    for chain in chains(rounds, frame, stated.most) if len(frame.features) else ():
+        if not chain.blocks:
+            continue
+        blocks = [chain.counts(block) for block in chain.blocks]
+        still = without_starts(chain.still, rounds)
+        fewest = _added([*blocks, _fewest(chain, still)])
+        least = max(least, size := _size(fewest))
+        spare = room - size
+        sure = [
+            counts
+            for block, counts in zip(chain.blocks, blocks, strict=True)
+            if 0 <= spare < _size(counts) or factor_is_unlikely(counts, block.free, stated)
+        ]
+        solved = _added(sure or blocks)
+        if len(sure) < len(blocks):
+            moving = _added(blocks)
+            left_out += [
+                (one, j) for one in solved for j in one.filled if moving[one][j] > solved[one][j]
+            ]
+        elif spare == 0 or (n and spare > 0 and len(still) == len(solved)):
+            for one, cluster in still:
+                fewest[one][cluster] += spare
+            solved, still = fewest, []
+        left_out += may_be_rows(still, solved, stated)
+        tallies |= {one: one.tally(counts, sure=bool(sure)) for one, counts in solved.items()}
+    return Sizes.of(rounds, tallies, left_out, least)
+
+
+def _fewest(chain: Chain, still: Clusters) -> Solved:
+    """A mean that stays is of a row at least, unless it is the centroid that was sent."""
+    counts: Solved = {one: np.zeros(len(one.means)) for one in chain.names}
+    filled = {chain.names[one][cluster] for one, cluster in still if not one.maybe_empty[cluster]}
+    for one, cluster in still:
+        counts[one][cluster] = chain.names[one][cluster] in filled
+    return counts
+
+
+def _added(blocks: list[Solved]) -> Solved:
+    return {one: np.sum([counts[one] for counts in blocks], axis=0) for one in blocks[0]}
+
+
+def _size(solved: Solved) -> float:
+    return float(next(iter(solved.values())).sum())
