@@ -157,9 +157,9 @@ def _attack(system: System, context: Context, usable: bool, in_order: bool) -> R
 def _as_sure_as_the_sizes(found: Recovery, system: System) -> Recovery:
     if found.records and not all(tally.counts_sure for tally in system.tallies):
         guesses = tuple(replace(record, grade="guess") for record in found.records)
+        size = "--n-records" if system.party is None else "n_records on each party's lines"
         found = replace(found, records=guesses, groups=()) + unfinished(
-            "The cluster sizes are known only up to a common factor; --n-records or --step may "
-            "fix it."
+            f"The cluster sizes are known only up to a common factor; {size} or --step may fix it."
         )
     return found
 

@@ -29,12 +29,18 @@ def factor_is_unlikely(solved: Solved, free: int, stated: Grid) -> bool:
     """The smallest whole sizes are wrong if the true ones share a factor. Each size that is `free`
     to be odd halves that chance, and again for each feature on a grid."""
     shown = stated.fitted_to(solved)
-    for factor in (2, 5):  # sums of decimals, divided by these, only end a place later
-        coarser = stated.fitted_to({one: factor * counts for one, counts in solved.items()})
-        if 2 * np.count_nonzero(coarser.domain.step > shown.domain.step) > shown.n_steps:
+    declared = shown.domain.declared.sum()
+    for factor in (2, 3, 5):
+        larger = stated.fitted_to({one: factor * counts for one, counts in solved.items()}).domain
+        # Sums of decimals, divided by 2 or 5, only end a place later.
+        coarser = np.count_nonzero(larger.step > shown.domain.step)
+        if larger.declared.sum() > declared or 2 * coarser > shown.n_steps:
             return False
-    # A grid that is only shown may be finer than the values, as 1 is for -1 and 1.
-    return bool(free * max(1 + shown.domain.declared.sum(), shown.n_steps) >= _SCALE_BITS)
+    # A grid that the means show by themselves, as rounded ones do, says nothing of their sizes.
+    bare = stated.fitted_to({one: np.sign(counts) for one, counts in solved.items()})
+    telling = np.isfinite(shown.domain.step) & (bare.domain.step != shown.domain.step)
+    # One that is only shown may be finer than the values, as 1 is for -1 and 1.
+    return bool(free * max(1 + declared, telling.sum()) >= _SCALE_BITS)
 
 
 def _free_sizes(solved: Solved) -> int:

@@ -28,17 +28,16 @@ def from_blocks(rounds: list[RoundMeans], n: int | None, room: float, header: He
         fewest = _added([*blocks, _fewest(chain, still)])
         least = max(least, size := _size(fewest))
         spare = room - size
-        sure = [
-            counts
-            for block, counts in zip(chain.blocks, blocks, strict=True)
-            if 0 <= spare < _size(counts) or factor_is_unlikely(counts, block.free, stated)
-        ]
-        solved = _added(sure or blocks)
-        if len(sure) < len(blocks):
-            moving = _added(blocks)
-            left_out += [
-                (one, j) for one in solved for j in one.filled if moving[one][j] > solved[one][j]
-            ]
+        sure: list[Solved] = []
+        unsure: list[Solved] = []
+        for block, counts in zip(chain.blocks, blocks, strict=True):
+            is_sure = 0 <= spare < _size(counts) or factor_is_unlikely(counts, block.free, stated)
+            (sure if is_sure else unsure).append(counts)
+        solved = _added(sure or unsure)
+        if unsure:
+            # Such sizes may be wrong by more than a factor, as short fractions cancel by chance.
+            doubted = _added(unsure)
+            left_out += [(one, j) for one in doubted for j in one.filled if doubted[one][j]]
         elif spare == 0 or (n and spare > 0 and len(still) == len(solved)):
             for one, cluster in still:
                 fewest[one][cluster] += spare

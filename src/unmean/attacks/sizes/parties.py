@@ -1,6 +1,6 @@
 """Every party's sizes. Their rows together are no more than `n_records`, which ties them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import chain
 
 import numpy as np
@@ -32,17 +32,30 @@ def sizes_by_party(
     for party, rounds in means.items():
         known = counted.get(party, []), stated.get(party), header
         found[party] = sizes = _of_party(rounds, *known)
-        coarser = as_exact_as_their_sums(rounds) if sizes.unsized else None
+        coarser = as_exact_as_their_sums(rounds, sizes.tallies) if sizes.unsized else None
         if coarser and not rule_out_rounding(sizes.tallies):
             found[party] = _of_party(coarser, *known)
             remarks += unfinished("The means seem to be of sums that were sent in few bits.")
-    parties = {party: sizes for party, sizes in found.items() if party is not None}
-    spare = (header.n_records or np.inf) - sum(sizes.least for sizes in parties.values())
-    for party, sizes in parties.items():
-        if 0 <= spare < sizes.least and not (sizes.is_whole or party in stated):
-            within = from_blocks(means[party], None, sizes.least + spare, header)
-            found[party] = sizes.or_better(within)
+    if header.n_records:
+        parties = {party: sizes for party, sizes in found.items() if party is not None}
+        tied = _within(header.n_records, parties, means, header)
+        found |= {party: sizes for party, sizes in tied if party not in stated}
     return found, remarks
+
+
+def _within(
+    n: int, parties: Mapping[str, Sizes], means: Means, header: Header
+) -> Iterator[tuple[str, Sizes]]:
+    """Few rows to spare rule out a common factor. A whole multiple suggests one, as when everyone
+    has two visits, unless a grid bears the sizes out."""
+    least = sum(sizes.least for sizes in parties.values())
+    multiple = len(parties) > 1 and 0 < least < n and not n % least and header.step is None
+    for party, sizes in parties.items():
+        if multiple:
+            yield party, sizes.in_doubt()
+        elif 0 <= n - least < sizes.least and not sizes.is_whole:
+            room = sizes.least + n - least
+            yield party, sizes.or_better(from_blocks(means[party], None, room, header))
 
 
 def _of_party(

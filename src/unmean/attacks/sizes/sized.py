@@ -30,18 +30,20 @@ class Sizes:
         unsolved = [one for one in rounds if one not in tallies and not one.optional]
         unsized = left_out + [(one, j) for one in unsolved for j in one.filled]
         sized = [tallies[one] for one in rounds if one in tallies]
-        if _stray_beyond_rounding(sized):
-            return cls([replace(one, counts_sure=False) for one in sized], unsized, 0)
-        return cls(sized, unsized, max([least, *(one.counts.sum() for one in sized)]))
+        sizes = cls(sized, unsized, max([least, *(one.counts.sum() for one in sized)]))
+        return sizes.in_doubt() if _stray_beyond_rounding(sized) else sizes
+
+    def in_doubt(self) -> "Sizes":
+        return Sizes([replace(one, counts_sure=False) for one in self.tallies], self.unsized, 0)
 
     @property
     def is_whole(self) -> bool:
         return not self.unsized and all(one.counts_sure for one in self.tallies)
 
     @property
-    def merit(self) -> tuple[int, int]:
+    def merit(self) -> tuple[int, int, int]:
         sure = sum(np.count_nonzero(one.counts) for one in self.tallies if one.counts_sure)
-        return int(sure), -len(self.unsized)
+        return int(sure), -len(self.unsized), len(self.tallies)
 
     def or_better(self, other: "Sizes") -> "Sizes":
         better = other if other.merit > self.merit else self
