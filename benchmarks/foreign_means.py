@@ -3,7 +3,9 @@
 import foreign
 import numpy as np
 
-WAYS = ("the centroids", "each party's means", "those after 3 steps", "one-shot, k = 2..6")
+CENTROIDS, STEPPED, ONE_SHOT = "the centroids", "means after 3 steps", "one-shot, k = 2..6"
+AVERAGED, CLUSTERED = "means that the server averages", "means that the server clusters"
+WAYS = (CENTROIDS, AVERAGED, CLUSTERED, STEPPED, ONE_SHOT)
 
 
 def _off_the_grid(rows, rng):
@@ -22,15 +24,26 @@ def _stepped(rows, centroids, steps):
     return member, means
 
 
-def _averaged(sites, k, steps, rng):
-    """Rounds whose server averages the means that it gets, having no counts to weight them by."""
+def _averaged(means, _rng):
+    return np.ma.masked_invalid(means).mean(axis=0).filled(np.nan)
+
+
+def _clustered(means, rng):
+    """From their averages in any order, so the clusters are numbered anew in every round."""
+    points = np.vstack(means)
+    start = rng.permutation(_averaged(means, rng))
+    return _stepped(points[~np.isnan(points[:, 0])], np.nan_to_num(start), 20)[1]
+
+
+def _rounds(sites, k, steps, server, rng):
+    """The server has no counts to weight the means by."""
     pooled = np.vstack(sites)
     centroids = pooled[rng.integers(len(pooled), size=(k, 3))].mean(axis=1)
     for number in range(rng.choice([4, 10, 25])):
         replies = [_stepped(rows, centroids, steps) for rows in sites]
         yield {"run": 0, "round": number, "centroids": centroids}, replies
-        means = np.ma.masked_invalid([means for _, means in replies]).mean(axis=0)
-        centroids, before = np.where(np.ma.getmaskarray(means), centroids, means.data), centroids
+        means = server([means for _, means in replies], rng)
+        centroids, before = np.where(np.isnan(means), centroids, means), centroids
         if (centroids == before).all():
             break
 
@@ -51,10 +64,10 @@ def _of_parties(way, rows, k, rng):
         holder[: 2 * parties] = np.arange(2 * parties) % parties
     sites = [rows[holder == party] for party in range(parties)]
     logged = parties - (rng.random() < 0.15)
-    steps = 3 if way == WAYS[2] else 1
+    steps, server = 3 if way == STEPPED else 1, _clustered if way == CLUSTERED else _averaged
     lines, members = [], []
     for shared, replies in (
-        _one_shot(sites, rng) if way == WAYS[3] else _averaged(sites, k, steps, rng)
+        _one_shot(sites, rng) if way == ONE_SHOT else _rounds(sites, k, steps, server, rng)
     ):
         for party, (own, means) in enumerate(replies[:logged]):
             sent = [None if np.isnan(mean).any() else mean for mean in means]
@@ -66,13 +79,13 @@ def _of_parties(way, rows, k, rng):
 
 def study(way, rows, rng):
     rows, k = _off_the_grid(rows, rng), int(rng.integers(2, 7))
-    if way == WAYS[0]:
+    if way == CENTROIDS:
         runs = [[k], [k, k], [2, 3, 4]][rng.integers(3)]
         return foreign.study("", "means", rng, rows, [None], runs, ranged=rng.random() < 0.6)
     header = {"lower": rows.min(axis=0), "upper": rows.max(axis=0)} if rng.random() < 0.6 else {}
     header |= {"n_records": len(rows)} if rng.random() < 0.5 else {}
-    if way in WAYS[2:] and rng.random() < 0.6:
-        header["protocol"] = "local:3" if way == WAYS[2] else "one-shot"
+    if way in (STEPPED, ONE_SHOT) and rng.random() < 0.6:
+        header["protocol"] = "local:3" if way == STEPPED else "one-shot"
     lines, members = _of_parties(way, rows, k, rng)
     return foreign.Case("", "party means", "none", rows, header, lines, members)
 

@@ -3,7 +3,7 @@
 uv run python benchmarks/soundness.py [--transcripts 20000] [--others 2080] [--studies 10]
 [--coarse 2000] [--habits 3000] [--packed 2880] [--headers 2880] [--digits 1440] [--loops 3360]
 [--columns 4800] [--printed 3840] [--layouts 2240] [--replies 3600] [--runs 1800] [--kin 2100]
-[--means 1920] [--people 2880] [--groups 1800] [--first-seed 0]
+[--means 2400] [--people 2880] [--groups 1800] [--first-seed 0]
 """
 
 import argparse
@@ -375,7 +375,7 @@ def main():
     parser.add_argument("--replies", type=int, default=3600, help="with other arithmetic")
     parser.add_argument("--runs", type=int, default=1800, help="whose runs are over other rows")
     parser.add_argument("--kin", type=int, default=2100, help="whose rows are related")
-    parser.add_argument("--means", type=int, default=1920, help="of means without counts")
+    parser.add_argument("--means", type=int, default=2400, help="of means without counts")
     parser.add_argument("--people", type=int, default=2880, help="with some rows known")
     parser.add_argument("--groups", type=int, default=1800, help="whose small groups are checked")
     parser.add_argument("--studies", type=int, default=10, help="for each cell of the recall table")

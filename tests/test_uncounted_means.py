@@ -14,8 +14,6 @@ import soundness
 
 import unmean
 
-PARTY_MEANS = foreign_means.WAYS[1]
-
 
 def _study(way, seed, d=5):
     rng = np.random.default_rng(seed)
@@ -64,7 +62,7 @@ def test_few_rows_to_spare_rule_out_a_common_factor(n_records, grade):
 
 
 def test_twice_the_rows_that_the_parties_show_leave_only_guesses():
-    case = _without_n(_study(PARTY_MEANS, 0))
+    case = _without_n(_study(foreign_means.AVERAGED, 0))
     assert _graded(case)[0]["likely"]
     counted, result = _graded(replace(case, header=case.header | {"n_records": 600}))
     assert not counted["likely"] and "n_records on each party's lines" in repr(result)

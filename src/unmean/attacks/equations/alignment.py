@@ -8,6 +8,7 @@ import numpy as np
 
 from unmean.arrays import Floats, Ints, Mask
 from unmean.attacks.equations.errors import SumErrors
+from unmean.attacks.equations.renumbering import predecessors
 from unmean.attacks.equations.tallies import Tally
 from unmean.findings import Recovery
 from unmean.findings.model import misfit, remark
@@ -154,7 +155,10 @@ def _extra_cost(tally: Tally, other: Tally) -> tuple[float, Floats, Floats]:
     assert tally.centroids is not None
     centre = tally.centroids.mean(axis=0)
     centroids = tally.centroids - centre
-    counts = other.counts - tally.counts
-    sums = other.sums - tally.sums - counts[:, None] * centre
+    order: Ints = np.arange(len(centroids))
+    if other.run == tally.run and other.centroids is not None:
+        order = predecessors(other.centroids, tally.centroids)
+    counts = other.counts[order] - tally.counts
+    sums = other.sums[order] - tally.sums - counts[:, None] * centre
     extra = counts @ (centroids**2).sum(axis=1) - 2 * (centroids * sums).sum()
     return extra, np.abs(centroids), np.abs(sums - counts[:, None] * centroids) + np.abs(centroids)

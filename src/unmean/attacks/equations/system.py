@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from unmean.arrays import Floats, Ints, Mask
 from unmean.attacks.equations.cells import Cells
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.errors import SumErrors
+from unmean.attacks.equations.renumbering import predecessors
 from unmean.attacks.equations.tallies import Tally
 from unmean.findings import Term
 from unmean.precision import FLOAT32, MATCH_SHARE, NEGLIGIBLE, SAME, Precision
@@ -106,14 +108,12 @@ class System:
     @cached_property
     def previous_rows(self) -> Ints:
         """The row of the same cluster one round earlier, or -1."""
-        parts = []
-        for index, tally in enumerate(self.tallies):
-            before = self.tallies[index - 1]
-            follows = index and before.run == tally.run and len(before.counts) == len(tally.counts)
-            parts.append(
-                self.cells.rows_of(index - 1) if follows else np.full(len(tally.counts), -1)
-            )
-        return np.concatenate(parts)
+        cells, previous = self.cells, np.full(len(self.counts), -1)
+        for index, (before, tally) in enumerate(pairwise(self.tallies)):
+            if before.run == tally.run and len(before.counts) == len(tally.counts):
+                old, new = cells.rows_of(index), cells.rows_of(index + 1)
+                previous[new] = old[predecessors(cells.centroids[old], cells.centroids[new])]
+        return previous
 
     @cached_property
     def terms(self) -> list[Term]:

@@ -44,8 +44,11 @@ def ruled_out(system: System, rows: Floats, members: Floats) -> Mask:
     for later in np.flatnonzero(system.previous_rows[cells.first_rows] >= 0).tolist():
         if not usable[later - 1 : later + 1].all():
             continue
-        for own, other in ((later, later - 1), (later - 1, later)):
-            here, there = cells.rows_of(own), cells.rows_of(other)
+        new = cells.rows_of(later)
+        old, cluster_of = system.previous_rows[new], np.zeros(len(cells), dtype=int)
+        cluster_of[new] = cluster_of[old] = np.arange(len(new))
+        for here, there in ((new, old), (old, new)):
+            own, other = cells.round_of[[here[0], there[0]]]
             centroids = cells.centroids[here] - cells.centre
             prices = np.column_stack([(centroids**2).sum(axis=1), -2 * centroids])
             change = totals[there] - totals[here]
@@ -54,9 +57,7 @@ def ruled_out(system: System, rows: Floats, members: Floats) -> Mask:
             ).sum()
             # A record's loss is measured from centroids that are only so exact.
             budget += _ERROR_MARGIN * cells.error * system.size * np.linalg.norm(centroids)
-            kept, taken = (
-                prices[paths.rows[:, one] - cells.first_rows[one]] for one in (other, own)
-            )
+            kept, taken = (prices[cluster_of[paths.rows[:, one]]] for one in (other, own))
             losses = (kept - taken)[:, 0] + ((kept - taken)[:, 1:] * (rows - cells.centre)).sum(
                 axis=1
             )

@@ -8,6 +8,7 @@ import numpy as np
 
 from unmean import clock
 from unmean.arrays import Floats
+from unmean.attacks.equations.renumbering import predecessors
 from unmean.attacks.sizes.frame import Frame
 from unmean.attacks.sizes.relations import relations
 from unmean.attacks.sizes.round_means import RoundMeans, Solved
@@ -61,7 +62,8 @@ class Chain:
         parts = [block for block in self.blocks if not _balances(block.sizes, change)]
         parts += [Block({name: 1}, 1) for name in change if name not in in_blocks]
         still = zip([*old, *new], [*self._last.maybe_empty, *one.maybe_empty], strict=True)
-        successors = [(a, b) for a, b in zip(old, new, strict=False) if b not in in_blocks]
+        order = predecessors(before.T, after.T) if len(old) == len(new) else range(len(old))
+        successors = [(old[j], b) for j, b in zip(order, new, strict=False) if b not in in_blocks]
         merged = self._merged(parts, change, successors, {name for name, may in still if may})
         if merged is None:
             return False
