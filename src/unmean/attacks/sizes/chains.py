@@ -3,6 +3,7 @@ a factor. Such blocks merge as further rounds are linked, though not always into
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
@@ -63,7 +64,15 @@ class Chain:
         parts += [Block({name: 1}, 1) for name in change if name not in in_blocks]
         still = zip([*old, *new], [*self._last.maybe_empty, *one.maybe_empty], strict=True)
         order = predecessors(before.T, after.T) if len(old) == len(new) else range(len(old))
-        successors = [(old[j], b) for j, b in zip(order, new, strict=False) if b not in in_blocks]
+        sizes = {name: size for part in parts for name, size in part.sizes.items()}
+        expected = [sizes.get(name, 0) for name in old]
+        if one.run != self._last.run:  # its clusters are others, so the mean size is a better guess
+            expected = [sum(expected) // len(new)] * len(old)
+        successors = [
+            (old[j], name, expected[j])
+            for j, name in zip(order, new, strict=False)
+            if name not in in_blocks
+        ]
         merged = self._merged(parts, change, successors, {name for name, may in still if may})
         if merged is None:
             return False
@@ -75,7 +84,7 @@ class Chain:
         self,
         parts: list[Block],
         change: dict[Name, Floats],
-        successors: list[tuple[Name, Name]],
+        successors: list[tuple[Name, Name, float]],
         maybe_empty: set[Name],
     ) -> list[Block] | None:
         if not 0 < len(parts) <= _MOST_UNKNOWNS:
@@ -86,9 +95,9 @@ class Chain:
         sizes = np.array([[part.sizes.get(name, 0) for name in change] for part in parts])
         # A cluster's size changes little, so the unknown is that change, which takes fewer digits.
         near = np.eye(len(parts))
-        for old, new in successors:
+        for old, new, expected in successors:
             if old in part_of and new in part_of:
-                near[part_of[old], part_of[new]] = parts[part_of[old]].sizes[old]
+                near[part_of[old], part_of[new]] = expected
         design = (near @ sizes @ np.array(list(change.values()))).T
         design[1:] /= sizes.max(initial=1)
         for found in relations(design):
@@ -112,14 +121,24 @@ def chains(rounds: list[RoundMeans], frame: Frame, most: int) -> Iterator[Chain]
     left = sorted(rounds, key=lambda one: (one.optional, runs[one.run], -one.round))
     barren = 0
     while left and not left[0].optional and barren < _PATIENCE:
-        chain, failures = Chain(left[0], frame, most), 0
-        for one in left[1:]:
-            if failures >= _PATIENCE + len(chain.names) or clock.is_late():
+        chain, credit = Chain(left[0], frame, most), _PATIENCE
+        for _, run in groupby(left[1:], key=lambda one: one.run):
+            if not (credit := credit + (1 if _extend(chain, run) else -1)):
                 break
-            failures += not chain.link(one)
         left = [one for one in left if one not in chain.names]
         barren += not chain.blocks
         yield chain
+
+
+def _extend(chain: Chain, run: Iterator[RoundMeans]) -> bool:
+    """Whether any of these rounds was linked."""
+    linked = failed = 0
+    for one in run:
+        if failed >= _PATIENCE + linked or clock.is_late():
+            break
+        is_linked = chain.link(one)
+        linked, failed = linked + is_linked, failed + (not is_linked)
+    return linked > 0
 
 
 def _names(one: RoundMeans) -> list[Name]:
