@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import foreign
 import foreign_replies
 import numpy as np
 import pytest
@@ -193,3 +194,9 @@ def test_numbers_too_small_to_square_are_not_clean_and_no_crash(factor):
 def test_small_units_change_nothing():
     plain, small = (attacked(study("totals", ROWS * unit))[0] for unit in (1, 2.0**-100))
     assert plain == small and plain["likely"] > 0
+
+
+def test_a_cluster_that_only_changes_its_number_does_not_bear_out_counts_per_cent():
+    way, case = foreign_replies.case(2401007)
+    assert way == "counts per cent" and foreign.isolated_rows(case)
+    assert not soundness.attacked(case.text()).is_clean

@@ -8,6 +8,7 @@ import foreign_kin
 import foreign_means
 import foreign_packing
 import foreign_printing
+import foreign_replies
 import numpy as np
 import pytest
 import soundness
@@ -78,6 +79,7 @@ HARD_CASES = {
     "short fractions that cancel by chance": lambda: foreign_columns.case(1439)[1],
     "a grid that is only the means' rounding": lambda: foreign_printing.case(832)[1],
     "halved sizes that break the grid": lambda: foreign_printing.case(990)[1],
+    "medians, which cancel by chance": lambda: foreign_replies.case(2400011)[1],
     "pairs that break it in one column": lambda: foreign_kin.case(635)[1],
     "sums whose bits only their sizes show": lambda: foreign_packing.case(
         "32 binary places", "means", 1031

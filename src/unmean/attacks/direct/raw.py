@@ -10,7 +10,7 @@ from unmean import clock
 from unmean.arrays import Floats
 from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.spelling import last_places
-from unmean.attacks.sizes.round_means import RoundMeans
+from unmean.attacks.sizes.round_means import RoundMeans, may_be_medians
 from unmean.findings import Finding, Recovery, Term
 from unmean.findings.model import remark
 from unmean.precision import Precision
@@ -71,7 +71,7 @@ def unsized_means(unsized: Sequence[tuple[RoundMeans, int]], domain: Domain) -> 
     for one, _ in unsized:
         rounds.setdefault(one.run, {})[one.means.tobytes()] = one
     findings: dict[bytes, Finding] = {}
-    medians = _may_be_medians([one for some in rounds.values() for one in some.values()], domain)
+    medians = may_be_medians([one for some in rounds.values() for one in some.values()], domain)
     for one, cluster in unsized:
         if len(findings) == _MOST_GUESSES or clock.is_late():
             break
@@ -108,18 +108,6 @@ def unsized_means(unsized: Sequence[tuple[RoundMeans, int]], domain: Domain) -> 
                     )
                 findings[mean.tobytes()] = finding
     return Recovery(tuple(findings.values()))
-
-
-def _may_be_medians(rounds: list[RoundMeans], domain: Domain) -> bool:
-    """Some lie half-way between points of the grid, and none elsewhere. The median of three rows
-    is on the grid in every feature, and is none of them."""
-    points = np.vstack([one.means for one in rounds])
-    size = np.fmax.reduce(np.abs(points))  # half-way between large values may be a small one
-    error = 4 * rounds[0].precision.error(size + np.abs(domain.origin))
-    halves = replace(domain, step=domain.step / 2)
-    return bool(
-        domain.off_grid(points, 1, error).any() and not halves.off_grid(points, 1, error).any()
-    )
 
 
 def _guesses(

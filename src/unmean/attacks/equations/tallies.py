@@ -107,8 +107,8 @@ def of_parties(series: Series) -> list[list[Tally]]:
 
 
 def n_distinct(tallies: Iterable[Tally]) -> int:
-    """A round that only repeats another's sums says nothing new, and vouches for nothing."""
-    return len({tally.sums.tobytes() for tally in tallies})
+    """A round that only repeats another's sums, in any order, vouches for nothing."""
+    return len({frozenset(map(bytes, tally.sums)) for tally in tallies})
 
 
 def added_up(parts: Sequence[Tally], centroids: Floats | None, basis: Basis) -> Tally:

@@ -3,24 +3,27 @@ be attacked while the other clusters pass for empty."""
 
 import numpy as np
 
+from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.tallies import Tally
 from unmean.attacks.sizes.chains import Chain, chains
 from unmean.attacks.sizes.factor import factor_is_unlikely
 from unmean.attacks.sizes.frame import Frame
 from unmean.attacks.sizes.grid import Grid
-from unmean.attacks.sizes.round_means import RoundMeans, Solved
+from unmean.attacks.sizes.round_means import RoundMeans, Solved, may_be_medians
 from unmean.attacks.sizes.sized import Clusters, Sizes, may_be_rows, without_starts
 from unmean.transcript import Header
 
 
 def from_blocks(rounds: list[RoundMeans], n: int | None, room: float, header: Header) -> Sizes:
     """One party's, which has `n` rows if that is known, and `room` at most."""
-    frame = Frame.of(rounds)
-    stated = Grid.of(frame, header, rounds[0].means.shape[1], n)
+    frame, width = Frame.of(rounds), rounds[0].means.shape[1]
+    stated = Grid.of(frame, header, width, n)
     tallies: dict[RoundMeans, Tally] = {}
     left_out: Clusters = []
     least = 0.0
-    for chain in chains(rounds, frame, stated.most) if len(frame.features) else ():
+    # Medians are so short that some whole multiples of them always cancel.
+    futile = not len(frame.features) or may_be_medians(rounds, Domain.of(header, width))
+    for chain in () if futile else chains(rounds, frame, stated.most):
         if not chain.blocks:
             continue
         blocks = [chain.counts(block) for block in chain.blocks]

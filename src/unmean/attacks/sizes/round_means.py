@@ -1,10 +1,11 @@
 """The means that one round produced, where its counts are not given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from unmean.arrays import Floats, Mask
+from unmean.attacks.equations.domain import Domain
 from unmean.attacks.equations.tallies import Basis, Tally
 from unmean.precision import Precision
 from unmean.transcript import RunId
@@ -51,3 +52,15 @@ class RoundMeans:
 
 
 Solved = dict[RoundMeans, Floats]  # each round's counts
+
+
+def may_be_medians(rounds: list[RoundMeans], domain: Domain) -> bool:
+    """Some lie half-way between points of the grid, and none elsewhere. The median of three rows
+    is on the grid in every feature, and is none of them."""
+    points = np.vstack([one.means for one in rounds])
+    size = np.fmax.reduce(np.abs(points))  # half-way between large values may be a small one
+    error = 4 * rounds[0].precision.error(size + np.abs(domain.origin))
+    halves = replace(domain, step=domain.step / 2)
+    return bool(
+        domain.off_grid(points, 1, error).any() and not halves.off_grid(points, 1, error).any()
+    )
