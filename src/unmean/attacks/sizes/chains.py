@@ -55,8 +55,9 @@ class Chain:
         before, after = self._frame.design(self._last), self._frame.design(one)
         old, new = self.names[self._last], _names(one)
         # The same rows, added up in another order, give a mean that differs in its last digit.
-        for now, then in np.argwhere((np.abs(after[:, :, None] - before[:, None]) < 1).all(axis=0)):
-            new[now] = old[then]
+        for now, mean in enumerate(after.T):
+            if (same := np.flatnonzero((np.abs(before.T - mean) < 1).all(axis=1))).size:
+                new[now] = old[same[-1]]
         change = dict(zip(old, before.T, strict=True)) | dict(zip(new, -after.T, strict=True))
         change = {name: change[name] for name in change if name and (name in old) != (name in new)}
         in_blocks = {name for block in self.blocks for name in change if name in block.sizes}
