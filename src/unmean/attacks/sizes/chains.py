@@ -13,6 +13,7 @@ from unmean.attacks.equations.renumbering import predecessors
 from unmean.attacks.sizes.frame import Frame
 from unmean.attacks.sizes.relations import relations
 from unmean.attacks.sizes.round_means import RoundMeans, Solved
+from unmean.attacks.sizes.sized import Clusters
 
 _MOST_UNKNOWNS = 130  # more take too long
 _PATIENCE = 3  # failures, beyond as many as there were successes
@@ -37,7 +38,7 @@ class Chain:
         self.blocks: list[Block] = []
 
     @property
-    def still(self) -> list[tuple[RoundMeans, int]]:
+    def still(self) -> Clusters:
         """The clusters that are in no block, round by round."""
         moving = {name for block in self.blocks for name in block.sizes}
         return [

@@ -17,13 +17,14 @@ from unmean.transcript import Header
 def from_blocks(rounds: list[RoundMeans], n: int | None, room: float, header: Header) -> Sizes:
     """One party's, which has `n` rows if that is known, and `room` at most."""
     frame, width = Frame.of(rounds), rounds[0].means.shape[1]
+    # Medians are so short that some whole multiples of them always cancel.
+    if not len(frame.features) or may_be_medians(rounds, Domain.of(header, width)):
+        return Sizes.of(rounds, {}, [])
     stated = Grid.of(frame, header, width, n)
     tallies: dict[RoundMeans, Tally] = {}
     left_out: Clusters = []
     least = 0.0
-    # Medians are so short that some whole multiples of them always cancel.
-    futile = not len(frame.features) or may_be_medians(rounds, Domain.of(header, width))
-    for chain in () if futile else chains(rounds, frame, stated.most):
+    for chain in chains(rounds, frame, stated.most):
         if not chain.blocks:
             continue
         blocks = [chain.counts(block) for block in chain.blocks]
